@@ -1,0 +1,1 @@
+"""Whole-process timings beside the peers. Run them with `./dev python -m benchmarks`."""

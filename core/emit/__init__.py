@@ -1,0 +1,1 @@
+"""Values to C: names, escaping, array encodings and templates."""

@@ -1,0 +1,34 @@
+"""Users' text as C identifiers, strings and comments, in which it stays text."""
+
+import re
+
+_NOT_IN_NAMES = re.compile(r"[^0-9A-Za-z_]")
+# `?` could start a trigraph. Three octal digits cannot swallow a digit that follows them.
+_NOT_IN_STRINGS = re.compile(r'[^ -~]|["\\?]')
+_NOT_IN_COMMENTS = re.compile(r'[^ -~]|["\\?*]')
+
+
+def mangle(text: str) -> str:
+    """Text as the tail of an identifier: `conv1.w` gives `conv1_w`, and `é` gives `u00e9`."""
+    return _NOT_IN_NAMES.sub(lambda m: "_" if m[0].isascii() else f"u{ord(m[0]):04x}", text)
+
+
+def identifier(name: str) -> str:
+    """A target's name as the prefix of its C symbols: `3d-net` gives `n3d_net`."""
+    prefix = mangle(name)
+    return prefix if prefix[:1].isalpha() else f"n{prefix}"
+
+
+def c_string(text: str | bytes) -> str:
+    """A quoted literal that holds the text's UTF-8 bytes."""
+    return f'"{_escape(text, _NOT_IN_STRINGS)}"'
+
+
+def c_comment(text: str | bytes) -> str:
+    """Text that is safe between `/* ` and ` */`."""
+    return _escape(text, _NOT_IN_COMMENTS)
+
+
+def _escape(text: str | bytes, unsafe: re.Pattern[str]) -> str:
+    data = text.encode(errors="surrogateescape") if isinstance(text, str) else text
+    return unsafe.sub(lambda m: f"\\{ord(m[0]):03o}", data.decode("latin-1"))

@@ -1,0 +1,94 @@
+"""The one door to input files. A build passes a subclass that records what went through it."""
+
+import mmap
+import os
+import stat
+from collections.abc import Callable, Hashable, Iterable
+from typing import TypeVar
+
+from . import globs
+from .errors import UserError, about
+from .keys import load_key
+
+T = TypeVar("T")
+Bytes = bytes | bytearray | memoryview
+
+MAP_FROM = 4 << 20  # below this size, reading is as quick, and no truncation can hurt it
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+
+
+def contents(path: str, mapped: bool) -> Bytes:
+    """All bytes of a regular file; a large one is mapped if `mapped` allows it."""
+    info = os.stat(path)
+    if not stat.S_ISREG(info.st_mode):  # opening a pipe would hang
+        raise UserError(
+            "is a folder, not a file" if stat.S_ISDIR(info.st_mode) else "is not a file"
+        )
+    with open(path, "rb", buffering=0) as file:
+        if mapped and os.fstat(file.fileno()).st_size >= MAP_FROM:
+            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        return file.readall()
+
+
+class Files:
+    """Input files, named by `/`-separated paths that are absolute or relative to `root`."""
+
+    def __init__(self, root: str = ".") -> None:
+        self.root = root
+
+    def read(self, path: str) -> bytes:
+        """The file's bytes."""
+        return bytes(self._checked(path, mapped=False))
+
+    def map(self, path: str) -> memoryview:
+        """The file's bytes, without loading a large file."""
+        return memoryview(self._checked(path, mapped=True))
+
+    def text(self, path: str) -> str:
+        """The file as UTF-8 text, without a BOM."""
+        try:
+            return self.read(path).decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise UserError("is not UTF-8 text; save it as UTF-8", path, line) from None
+
+    def is_file(self, path: str) -> bool:
+        return os.path.isfile(os.path.join(self.root, path))
+
+    def is_dir(self, path: str) -> bool:
+        return os.path.isdir(os.path.join(self.root, path))
+
+    def glob(self, pattern: str) -> list[str]:
+        """The sorted files that match, or the one file or folder that the pattern names."""
+        with about(pattern):
+            return globs.match(self.root, pattern, lambda folder, names: True)
+
+    def expand(self, patterns: Iterable[str]) -> list[str]:
+        """Each pattern's matches in turn, with repeats. One that matches nothing is an error."""
+        paths: list[str] = []
+        for pattern in patterns:
+            if not (matches := self.glob(pattern)):
+                raise UserError(f"{pattern!r} matches no file; correct the path or add the file")
+            paths += matches
+        return paths
+
+    def key(self, path: str | None, variable: str | None) -> bytes:
+        """The 32-byte key in the environment variable if that is set, or else in the file."""
+        return load_key(self.root, path, variable)
+
+    def memo(self, name: Hashable, compute: Callable[[], T]) -> T:
+        """`compute()`, which watch reuses until a file that it looked at changes.
+
+        `name` must hold all else that the result depends on, apart from the target's options.
+        """
+        return compute()
+
+    def _load(self, path: str, mapped: bool) -> Bytes:
+        return contents(os.path.join(self.root, path), mapped)
+
+    def _checked(self, path: str, mapped: bool) -> Bytes:
+        with about(path):
+            data = self._load(path, mapped)
+        if len(data) < 1024 and _LFS_POINTER in bytes(data[: len(_LFS_POINTER) + 3]):
+            raise UserError("is a Git LFS pointer, not the file itself; run `git lfs pull`", path)
+        return data

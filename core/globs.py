@@ -1,0 +1,64 @@
+"""Globs that match the same files, in the same order, on every system."""
+
+import fnmatch
+import os
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+
+_WILDCARD = re.compile(r"[*?[]")
+
+
+def fixed_part(pattern: str) -> str:
+    """The folder that holds all matches: `kernels` for `kernels/**/*.cl` and `kernels/a.cl`."""
+    return posixpath.dirname(_WILDCARD.split(posixpath.normpath(pattern), maxsplit=1)[0])
+
+
+def match(root: str, pattern: str, enter: Callable[[str, list[str]], bool]) -> list[str]:
+    """The sorted files that match; or, if the pattern itself names a file or a folder, that.
+
+    Wildcards skip hidden names. `enter(folder, names)` hears of each listing and may veto it.
+    """
+    pattern = posixpath.normpath(pattern)
+    if os.path.exists(os.path.join(root, pattern)):
+        return [pattern]
+    base = fixed_part(pattern)
+    parts = pattern[len(base) :].lstrip("/").split("/")
+    if parts[-1] == "**":
+        parts.append("*")
+    return sorted(set(_walk(root, base, parts, enter, ())))
+
+
+def _walk(
+    root: str,
+    folder: str,
+    parts: list[str],
+    enter: Callable[[str, list[str]], bool],
+    ancestors: tuple[str, ...],
+) -> Iterator[str]:
+    place = os.path.join(root, folder)
+    try:
+        with os.scandir(place) as listing:
+            entries = {entry.name: entry for entry in listing}
+    except (FileNotFoundError, NotADirectoryError):
+        entries = {}
+    real = os.path.realpath(place)
+    if not enter(folder, list(entries)) or real in ancestors:  # a link can lead back up
+        return
+    prefix = posixpath.join(folder, "")
+
+    def matching(part: str) -> Iterator[str]:
+        hidden = "" if part.startswith(".") else r"(?!\.)"
+        return filter(re.compile(hidden + fnmatch.translate(part)).match, entries)
+
+    def below(part: str, rest: list[str]) -> Iterator[str]:
+        for name in [name for name in matching(part) if entries[name].is_dir()]:
+            yield from _walk(root, prefix + name, rest, enter, (*ancestors, real))
+
+    while parts[0] == "**":
+        yield from below("*", parts)
+        parts = parts[1:]
+    if parts[1:]:
+        yield from below(parts[0], parts[1:])
+    else:
+        yield from [prefix + name for name in matching(parts[0]) if not entries[name].is_dir()]

@@ -1,0 +1,1 @@
+"""OpenCL kernels: includes, minifying and ciphers."""

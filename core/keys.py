@@ -1,0 +1,43 @@
+"""Kernel keys: 32 bytes, kept as 64 hex digits. No message here ever quotes one."""
+
+import os
+import re
+
+from .errors import UserError, about
+
+KEY_BYTES = 32
+_MOST_TEXT = 1 << 16
+
+
+def load_key(root: str, path: str | None, variable: str | None) -> bytes:
+    """The key in the environment variable if that is set, or else in the file."""
+    if variable and (text := os.environ.get(variable)):
+        return _parse(text.encode(errors="replace"), f"${variable}")
+    if path and os.path.isfile(place := os.path.join(root, path)):
+        with about(path), open(place, "rb") as file:
+            return _parse(file.read(_MOST_TEXT), path)
+    if not path:
+        raise UserError(f"no key: set {variable} to its 64 hex digits (`bakein key new` makes one)")
+    other_way = f", set {variable}" if variable else ""
+    raise UserError(
+        f"no key file; copy your team's key here{other_way}, "
+        f"or make a new one with `bakein key new {path}`",
+        path,
+    )
+
+
+def create_key(path: str) -> None:
+    """Write a fresh key to a new file that only its owner can read."""
+    if os.path.lexists(path):
+        raise UserError("exists already, and a key is never overwritten", path)
+    with about(path), open(path, "x", opener=lambda p, flags: os.open(p, flags, 0o600)) as file:
+        file.write(os.urandom(KEY_BYTES).hex() + "\n")
+
+
+def _parse(text: bytes, source: str) -> bytes:
+    digits = re.sub(r"#.*|\s", "", text.decode("utf-8-sig", errors="replace"))
+    if not re.fullmatch(f"[0-9a-fA-F]{{{2 * KEY_BYTES}}}", digits):
+        raise UserError(
+            "is not a key: expected 64 hex digits in UTF-8 text, as `bakein key new` writes", source
+        )
+    return bytes.fromhex(digits)

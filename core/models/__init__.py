@@ -1,0 +1,1 @@
+"""Paddle programs, and the forms that they are stored in."""

@@ -1,0 +1,36 @@
+"""A named tensor, whose bytes are fetched only when asked for."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from math import prod
+
+from ..files import Bytes
+from .dtypes import DType
+
+
+@dataclass(frozen=True, slots=True)
+class Tensor:
+    name: str
+    dtype: DType
+    shape: tuple[int, ...]
+    # The little-endian, row-major bytes, in flat pieces of whole elements: a single view of a
+    # mapped file, or pieces of modest size where they must be inflated, reordered or cast.
+    pieces: Callable[[], Iterable[Bytes]]
+
+    @staticmethod
+    def of(name: str, dtype: DType, shape: Iterable[int], data: Bytes) -> "Tensor":
+        """A tensor over bytes that are at hand."""
+        return Tensor(name, dtype, tuple(shape), lambda: (data,))
+
+    @property
+    def count(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.dtype.nbytes(self.count)
+
+    def data(self) -> Bytes:
+        """All the bytes at once; copied only if they come in several pieces."""
+        pieces = list(self.pieces())
+        return pieces[0] if len(pieces) == 1 else b"".join(pieces)

@@ -1,0 +1,1 @@
+"""Tuning tables, and the files that tuners write."""

@@ -1,0 +1,1 @@
+from bakein.tasks import *

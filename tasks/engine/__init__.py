@@ -1,0 +1,1 @@
+"""Decides what is stale, and publishes what a target yields."""

@@ -1,0 +1,31 @@
+"""The kinds of target. Each is a module that imports its heavy libraries only inside `bake`."""
+
+from collections.abc import Iterable
+from importlib import import_module
+from typing import Any, Protocol, cast
+
+from ...core.files import Files
+from ...core.output import Output
+
+KINDS = ("kernels", "tuning", "params", "blobs", "models")
+
+
+class Kind(Protocol):
+    Options: type[Any]  # a frozen dataclass whose fields are the keys of [KIND.NAME]
+    MAPS_FILES: bool  # if so, watch builds it in a child process, which a truncation may kill
+
+    def bake(self, name: str, options: Any, files: Files) -> Iterable[Output | str]:
+        """Read through `files` alone; yield the outputs, and any remarks for the build's log."""
+        ...
+
+    def known_files(self, name: str, options: Any) -> list[str]:
+        """The outputs whose names follow from the options alone, given that `shards` is set."""
+        ...
+
+    def sizes(self, options: Any, files: Files) -> dict[str, int]:
+        """The bytes of each tensor, kernel, table or file that the target bakes."""
+        ...
+
+
+def load_kind(kind: str) -> Kind:
+    return cast(Kind, import_module(f"{__name__}.{kind}"))

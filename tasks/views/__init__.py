@@ -1,0 +1,1 @@
+"""What `bakein inspect` shows. Each view has `recognises`, `as_json` and `as_text`."""
