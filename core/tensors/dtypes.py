@@ -13,9 +13,44 @@ class DType(NamedTuple):
     block_bytes: int
     block_elements: int = 1  # above 1 for packed and block-quantised types
 
-    def nbytes(self, elements: int) -> int:
-        return -(-elements // self.block_elements) * self.block_bytes
+    @property
+    def is_float(self) -> bool:
+        """Whether it is a real floating-point type of whole bytes: one that a cast applies to."""
+        return "float" in self.name and self.block_elements == 1
 
+    def nbytes(self, elements: int) -> int:
+        return -(-elements * self.block_bytes // self.block_elements)
+
+
+# GGML's quantised blocks: the type's number in a GGUF file, then a block's bytes and elements.
+GGML_BLOCKS = {
+    "Q4_0": (2, 18, 32),
+    "Q4_1": (3, 20, 32),
+    "Q5_0": (6, 22, 32),
+    "Q5_1": (7, 24, 32),
+    "Q8_0": (8, 34, 32),
+    "Q8_1": (9, 40, 32),
+    "Q2_K": (10, 84, 256),
+    "Q3_K": (11, 110, 256),
+    "Q4_K": (12, 144, 256),
+    "Q5_K": (13, 176, 256),
+    "Q6_K": (14, 210, 256),
+    "Q8_K": (15, 292, 256),
+    "IQ2_XXS": (16, 66, 256),
+    "IQ2_XS": (17, 74, 256),
+    "IQ3_XXS": (18, 98, 256),
+    "IQ1_S": (19, 50, 256),
+    "IQ4_NL": (20, 18, 32),
+    "IQ3_S": (21, 110, 256),
+    "IQ2_S": (22, 82, 256),
+    "IQ4_XS": (23, 136, 256),
+    "IQ1_M": (29, 56, 256),
+    "TQ1_0": (34, 54, 256),
+    "TQ2_0": (35, 66, 256),
+    "MXFP4": (39, 17, 32),
+    "NVFP4": (40, 36, 64),
+    "Q1_0": (41, 18, 128),
+}
 
 DTYPES = {
     dtype.name: dtype
@@ -36,6 +71,12 @@ DTYPES = {
         DType("float8_e8m0fnu", "<u1", 1),
         DType("int4", "<u1", 1, 2),
         DType("uint4", "<u1", 1, 2),
+        DType("int2", "<u1", 1, 4),
+        DType("uint2", "<u1", 1, 4),
+        DType("float4_e2m1fn", "<u1", 1, 2),
+        DType("float6_e2m3fn", "<u1", 3, 4),
+        DType("float6_e3m2fn", "<u1", 3, 4),
+        *(DType(name, "<u1", size, count) for name, (_, size, count) in GGML_BLOCKS.items()),
     )
 }
 

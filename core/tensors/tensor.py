@@ -1,11 +1,13 @@
 """A named tensor, whose bytes are fetched only when asked for."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from math import prod
 
 from ..files import Bytes
 from .dtypes import DType
+
+PIECE = 1 << 20  # bytes that are worked on at once: they stay in the processor's cache
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,3 +36,10 @@ class Tensor:
         """All the bytes at once; copied only if they come in several pieces."""
         pieces = list(self.pieces())
         return pieces[0] if len(pieces) == 1 else b"".join(pieces)
+
+    def slices(self, most: int = PIECE) -> Iterator[memoryview]:
+        """The bytes again, in whole elements or blocks, and no more than `most` at a time."""
+        step = max(1, most // self.dtype.block_bytes) * self.dtype.block_bytes
+        for piece in map(memoryview, self.pieces()):
+            for start in range(0, len(piece), step):
+                yield piece[start : start + step]

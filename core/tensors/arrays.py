@@ -1,0 +1,88 @@
+"""Tensors as numpy arrays, and back."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..errors import UserError
+from ..files import Bytes
+from .dtypes import GGML_BLOCKS, DType, dtype_named
+from .tensor import PIECE, Tensor
+
+_REORDERED = 16 * PIECE  # a larger piece takes more of each column that it visits
+_TILE = 256
+
+
+def numpy_dtype(dtype: DType) -> np.dtype[Any]:
+    """numpy's little-endian type for an element, which ml_dtypes supplies where numpy has none."""
+    if dtype.name in GGML_BLOCKS:
+        raise UserError(f"{dtype.name} blocks stay raw: numpy has no type for their elements")
+    if hasattr(np, dtype.name):
+        return np.dtype(dtype.name).newbyteorder("<")
+    import ml_dtypes
+
+    return np.dtype(getattr(ml_dtypes, dtype.name))
+
+
+def elements(dtype: DType, data: Bytes) -> np.ndarray:
+    """A flat array of the bytes' elements: a view, or for packed types a copy with one a byte."""
+    wanted = numpy_dtype(dtype)
+    if dtype.block_elements == 1:
+        return np.frombuffer(data, wanted)
+    width = _width(dtype)
+    bits = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")
+    bits = bits[: len(bits) - len(bits) % width].reshape(-1, width)
+    return np.packbits(bits, axis=1, bitorder="little").ravel().view(wanted)
+
+
+def to_numpy(tensor: Tensor) -> np.ndarray:
+    """The tensor's values; a read-only view of its file where the bytes allow that."""
+    return elements(tensor.dtype, tensor.data())[: tensor.count].reshape(tensor.shape)
+
+
+def from_numpy(name: str, array: np.ndarray) -> Tensor:
+    """A tensor over the array, whatever its strides and byte order."""
+    array = np.asarray(array)
+    dtype = dtype_named(array.dtype.name)
+    if dtype.block_elements == 1:
+        return Tensor(name, dtype, array.shape, lambda: row_major(array))
+    codes = array.reshape(-1, 1).view(np.uint8)
+    bits = np.unpackbits(codes, axis=1, count=_width(dtype), bitorder="little")
+    return Tensor.of(name, dtype, array.shape, np.packbits(bits, bitorder="little").data)
+
+
+def row_major(array: np.ndarray) -> Iterator[memoryview]:
+    """The array's little-endian, row-major bytes, copied a piece at a time if need be."""
+    little = array.dtype.newbyteorder("<") if array.dtype.byteorder == ">" else array.dtype
+    if array.flags.c_contiguous and array.dtype == little:
+        yield flat_bytes(array)
+    elif array.nbytes <= _REORDERED:
+        copy = np.empty(array.shape, little)
+        _copy_in_tiles(array, copy)
+        yield flat_bytes(copy)
+    elif rows := _REORDERED // (array.nbytes // len(array)):
+        for start in range(0, len(array), rows):
+            yield from row_major(array[start : start + rows])
+    else:
+        for row in array:
+            yield from row_major(row)
+
+
+def flat_bytes(array: np.ndarray) -> memoryview:
+    """A contiguous array's bytes, not copied."""
+    return array.reshape(-1).view(np.uint8).data
+
+
+def _copy_in_tiles(source: np.ndarray, target: np.ndarray) -> None:
+    """numpy transposes a whole row at a time, which misses the cache on every element."""
+    if source.size <= _TILE * _TILE or source.flags.c_contiguous:
+        target[...] = source
+        return
+    axis = int(np.argmax(source.shape))
+    for halves in zip(*(np.array_split(a, 2, axis) for a in (source, target)), strict=True):
+        _copy_in_tiles(*halves)
+
+
+def _width(dtype: DType) -> int:
+    return 8 * dtype.block_bytes // dtype.block_elements

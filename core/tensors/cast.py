@@ -1,0 +1,71 @@
+"""Casts between float types: rounded once, to nearest and ties to even. Overflow is an error."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..errors import UserError
+from ..files import Bytes
+from .arrays import elements, flat_bytes, numpy_dtype
+from .dtypes import DTYPES, DType
+from .tensor import Tensor
+
+
+class OutOfRangeError(UserError):
+    """A value that the type cannot hold, at the flat position `index`."""
+
+    def __init__(self, value: float, dtype: DType, index: int) -> None:
+        super().__init__(f"{value:.9g} is out of range for {dtype.name}")
+        self.args, self.index = (value, dtype, index), index
+
+
+def cast(tensor: Tensor, dtype: DType) -> Tensor:
+    """A float tensor as another float type, computed as it is read. Others are left as they are."""
+    if not dtype.is_float:
+        floats = ", ".join(name for name, known in DTYPES.items() if known.is_float)
+        raise UserError(f"cannot cast to {dtype.name}; choose from {floats}")
+    if not tensor.dtype.is_float or tensor.dtype == dtype:
+        return tensor
+    exact = np.float64 if tensor.dtype.name == "float64" else np.float32
+
+    def pieces() -> Iterator[Bytes]:
+        done = 0
+        for piece in tensor.slices():
+            with np.errstate(invalid="ignore"):  # signalling NaNs
+                values = elements(tensor.dtype, piece).astype(exact, copy=False)
+            try:
+                yield flat_bytes(narrow(values, dtype))
+            except OutOfRangeError as error:
+                place = f"tensor {tensor.name!r}, element {done + error.index}"
+                raise UserError(f"{place}: {error.cause}; choose a wider dtype") from None
+            done += len(values)
+
+    return Tensor(tensor.name, dtype, tensor.shape, pieces)
+
+
+def narrow(values: np.ndarray, dtype: DType) -> np.ndarray:
+    """float32 or float64 values as `dtype`. Infinity is out of range for a type that lacks it."""
+    wanted = numpy_dtype(dtype)
+    if values.dtype == wanted:
+        return values
+    with np.errstate(all="ignore"):
+        if (nans := np.isnan(values)).any():  # processors differ on signalling NaNs: make all quiet
+            bits = values.view(f"u{values.itemsize}")
+            quiet = bits | (1 << (np.finfo(values.dtype).nmant - 1))
+            values = np.where(nans, quiet, bits).view(values.dtype)
+        # numpy rounds float64 directly, but ml_dtypes goes by way of float32.
+        twice = values.itemsize == 8 and not hasattr(np, dtype.name)
+        result = (_round_to_odd(values) if twice else values).astype(wanted)
+        if not (finite := np.isfinite(result)).all():
+            lost = ~finite & ~nans & (result.astype(values.dtype) != values)
+            for index in np.flatnonzero(lost)[:1]:
+                raise OutOfRangeError(float(values.flat[index]), dtype, int(index))
+    return result
+
+
+def _round_to_odd(values: np.ndarray) -> np.ndarray:
+    """As float32, cut towards zero and made odd if inexact: a second rounding is then harmless."""
+    nearest = values.astype(np.float32)
+    bits = nearest.view(np.uint32)
+    bits = (bits - (abs(nearest) > abs(values))) | (nearest != values)
+    return bits.view(np.float32)

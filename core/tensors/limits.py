@@ -1,0 +1,59 @@
+"""The limits that all tensor readers share, and the check of a shape against its data."""
+
+from collections.abc import Iterable, Sequence
+from math import prod
+
+from ..errors import UserError
+from ..files import Bytes
+from .dtypes import DType
+from .tensor import Tensor
+
+MOST_RANK = 32
+MOST_TENSORS = 1_000_000  # in one file
+MOST_HEADER = 100_000_000  # bytes of names and shapes; the safetensors library's own limit
+MOST_ELEMENTS = 1 << 48  # zero dimensions aside, so that no stride or size can overflow
+MOST_EXPANSION = 1 << 32  # bytes of the dense tensors that one file's sparse ones stand for
+
+
+def check_count(tensors: int) -> None:
+    if tensors > MOST_TENSORS:
+        raise UserError(f"holds more than {MOST_TENSORS:,} tensors, which is the limit")
+
+
+def check_shape(name: str, shape: Sequence[int]) -> tuple[int, ...]:
+    if len(shape) > MOST_RANK:
+        raise UserError(f"tensor {name!r} has {len(shape)} dimensions; the limit is {MOST_RANK}")
+    for size in shape:
+        if type(size) is not int or size < 0:
+            raise UserError(f"tensor {name!r} has a dimension that is negative or not a number")
+    if prod(filter(None, shape)) > MOST_ELEMENTS:
+        raise UserError(f"tensor {name!r} has a shape of more than {MOST_ELEMENTS:,} elements")
+    return tuple(shape)
+
+
+def check_size(name: str, dtype: DType, shape: Sequence[int], size: int) -> None:
+    if size != (needed := dtype.nbytes(prod(shape))):
+        raise UserError(
+            f"tensor {name!r} has {size:,} bytes of data, "
+            f"but {dtype.name} {list(shape)} takes {needed:,}"
+        )
+
+
+def checked(name: str, dtype: DType, shape: Sequence[int], data: Bytes) -> Tensor:
+    """A tensor over the bytes, once its shape is found to be sound and to fit them exactly."""
+    shape = check_shape(name, shape)
+    check_size(name, dtype, shape, len(data))
+    return Tensor(name, dtype, shape, lambda: (data,))
+
+
+def unusable(name: str, kind: str, shape: Sequence[int], path: str) -> Tensor:
+    """A tensor of a type that has no C array, such as strings: listed, but an error to use."""
+
+    def refuse() -> Iterable[Bytes]:
+        raise UserError(
+            f"tensor {name!r} holds {kind} values, which are not plain numbers; leave it out "
+            "with `exclude`, or with --exclude for `bakein convert`",
+            path,
+        )
+
+    return Tensor(name, DType(kind, "<u1", 1), check_shape(name, shape), refuse)
