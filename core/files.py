@@ -4,7 +4,7 @@ import mmap
 import os
 import stat
 from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from . import globs
 from .errors import UserError, about
@@ -35,6 +35,7 @@ class Files:
 
     def __init__(self, root: str = ".") -> None:
         self.root = root
+        self._computed: dict[Hashable, Any] = {}
 
     def read(self, path: str) -> bytes:
         """The file's bytes."""
@@ -77,11 +78,13 @@ class Files:
         return load_key(self.root, path, variable)
 
     def memo(self, name: Hashable, compute: Callable[[], T]) -> T:
-        """`compute()`, which watch reuses until a file that it looked at changes.
+        """`compute()`, once. Watch keeps the result until a file that it looked at changes.
 
         `name` must hold all else that the result depends on, apart from the target's options.
         """
-        return compute()
+        if name not in self._computed:
+            self._computed[name] = compute()
+        return self._computed[name]
 
     def _load(self, path: str, mapped: bool) -> Bytes:
         return contents(os.path.join(self.root, path), mapped)
