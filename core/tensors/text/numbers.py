@@ -1,0 +1,165 @@
+"""A block's tokens as integers or floats.
+
+Arrow reads all decimal numbers of a block in one call. What it leaves over is either one of
+the rare spellings (`0x10`, `0x1.8p1`, `true`, NaNs), each read once a block, or a mistake.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from math import inf, nextafter
+from typing import Any
+
+import nanoarrow
+import numpy as np
+from arro3.core import Array
+
+from ..cast import OutOfRangeError, narrow
+from ..dtypes import DType
+from .floats import NAN, layout, nan_bits
+from .header import Header
+from .tokens import Block
+
+MOST_NUMBER = 2000  # characters; the longest float64, written out in full, has 1,077
+_STRINGS = nanoarrow.c_schema(nanoarrow.large_string())
+_INTEGER = re.compile(rb"[+-]?(0x[0-9a-f]+|[0-9]+)", re.IGNORECASE)
+_HEX_FLOAT = re.compile(
+    rb"([+-]?)0x(?=\.?[0-9a-f])([0-9a-f]*+)\.?([0-9a-f]*+)(?:p([+-]?[0-9]+))?", re.IGNORECASE
+)
+_BOOLEANS = {b"false": 0, b"true": 1}
+
+
+class _WrongTokenError(Exception):
+    """Its text is what is wrong, to follow the token in a message."""
+
+
+def read_integers(block: Block, header: Header, zeros_may_lead: bool) -> np.ndarray:
+    dtype, notation = header.element.dtype, header.element.notation
+    bits = 1 if notation == "boolean" else 8 * dtype.block_bytes // dtype.block_elements
+    signed = dtype.name.startswith("int")
+    least = -(1 << bits - 1) if signed else 0
+    most = (1 << bits - (signed and notation != "signless")) - 1
+    outside = f"is out of range for {header.type_name}, which holds {least} to {most}"
+
+    def rare(token: bytes) -> int:
+        if notation == "boolean" and token.lower() in _BOOLEANS:
+            return _BOOLEANS[token.lower()]
+        if not _INTEGER.fullmatch(token):
+            raise _WrongTokenError(
+                "is not 0, 1, true or false" if bits == 1 else "is not an integer"
+            )
+        if not least <= (value := int(token, 16 if b"x" in token.lower() else 10)) <= most:
+            raise _WrongTokenError(outside)
+        return value % (1 << 64)
+
+    values, unread = _decimals(block, "int64" if signed else "uint64")
+    if not zeros_may_lead and notation != "boolean":
+        _refuse_leading_zeros(block)
+    block.refuse(~unread & ((values < least) | (values > most)), outside)
+    values.view(np.uint64)[unread] = _each(block, unread, rare)
+    return values.astype(dtype.storage)
+
+
+def read_floats(block: Block, header: Header) -> np.ndarray:
+    """The bit patterns, each rounded once from the exact value of its text."""
+    dtype = header.element.dtype
+    outside = f"is out of range for {header.type_name}"
+
+    def rare(token: bytes) -> float:
+        if NAN.fullmatch(token):
+            return np.nan
+        if not _HEX_FLOAT.fullmatch(token):
+            raise _WrongTokenError("is not a number")
+        try:
+            return float.fromhex(token.decode())
+        except OverflowError:
+            raise _WrongTokenError(outside) from None
+
+    def nan(token: bytes) -> int:
+        if not (spelling := NAN.fullmatch(token)) or (bits := nan_bits(spelling, dtype)) is None:
+            raise _WrongTokenError(f"is not a NaN that {header.type_name} has")
+        return bits
+
+    values, unread = _decimals(block, "float64")
+    values[unread] = _each(block, unread, rare)
+    if (infinite := np.isinf(values)).any():  # `inf` and `infinity` end in a letter
+        block.refuse(infinite & (block.codes[block.ends - 1] <= ord("9")), outside)
+    if dtype.block_bytes < 8:
+        ties = _ties(values, dtype)
+        values[ties] = _each(block, ties, _off_the_tie)
+    try:
+        bits = narrow(values, dtype).view(f"<u{dtype.block_bytes}")
+    except OutOfRangeError as error:
+        raise block.error(error.index, outside) from None
+    nans = np.isnan(values)
+    bits[nans] = _each(block, nans, nan)
+    return bits
+
+
+def _decimals(block: Block, dtype: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each token's value, and whether it is unread, not being a decimal number of that type."""
+    count = len(block.starts)
+    block.refuse(block.ends - block.starts > MOST_NUMBER, f"is over {MOST_NUMBER} characters long")
+    # Arrow's strings must touch, so the gaps are strings too, marked null: nothing is copied.
+    tokens_only = bytes([0b01010101]) * (count // 4 + 1)
+    buffers = [tokens_only, block.edges.astype(np.int64, copy=False), block.text]
+    strings = nanoarrow.c_array_from_buffers(_STRINGS, 2 * count - 1, buffers)
+    parsed = nanoarrow.c_array(Array.from_arrow(strings).cast(_schema(dtype)))
+    valid, values = parsed.view().buffers
+    unread = np.zeros(count, bool)
+    if parsed.null_count >= count:
+        unread = np.unpackbits(np.frombuffer(valid, "u1"), bitorder="little")[: 2 * count : 2] == 0
+    return np.frombuffer(values, dtype)[: 2 * count : 2].copy(), unread
+
+
+@cache
+def _schema(dtype: str) -> Any:
+    return nanoarrow.c_schema(getattr(nanoarrow, dtype)())
+
+
+def _each(block: Block, chosen: np.ndarray, read: Callable[[bytes], Any]) -> list[Any]:
+    """`read` of each chosen token."""
+    if not chosen.any():
+        return []
+    places = map(slice, block.starts[chosen].tolist(), block.ends[chosen].tolist())
+    tokens = list(map(block.text.__getitem__, places))
+    known = dict.fromkeys(tokens)
+    for token in known:
+        try:
+            known[token] = read(token)
+        except _WrongTokenError as error:
+            raise block.error(np.flatnonzero(chosen)[tokens.index(token)], str(error)) from None
+    return list(map(known.__getitem__, tokens))
+
+
+def _refuse_leading_zeros(block: Block) -> None:
+    codes, starts = block.codes, block.starts
+    first = starts + (codes.take(starts) < ord("0"))  # after any sign
+    second = codes.take(first + 1, mode="clip") - np.uint8(ord("0"))
+    cause = "starts with a zero, which IREE's dialects read as octal and as decimal; remove it"
+    block.refuse((codes.take(first) == ord("0")) & (second <= 9), cause)
+
+
+def _ties(values: np.ndarray, dtype: DType) -> np.ndarray:
+    """Which values lie just halfway between two of the narrower type."""
+    ties = (values.view(np.uint64) << np.uint64(36) == 0) & np.isfinite(values)  # 25 bits at most
+    short, info = values[ties], layout(dtype)
+    exponents = np.maximum(np.frexp(short)[1] - 1, info.minexp)
+    steps = np.ldexp(short, info.nmant - exponents)
+    ties[ties] = abs(steps - np.rint(steps)) == 0.5
+    return ties
+
+
+def _off_the_tie(token: bytes) -> float:
+    """A token's float64, moved off a tie to the side where its exact value lies, if either."""
+    from decimal import Decimal
+    from fractions import Fraction
+
+    if parts := _HEX_FLOAT.fullmatch(token):
+        sign, whole, fraction, exponent = parts.groups(b"0")
+        scale = Fraction(2) ** (int(exponent) - 4 * len(fraction))
+        exact = int(sign + whole + fraction, 16) * scale
+    else:
+        exact = Decimal(token.decode())
+    tie = float(exact)
+    return tie if exact == tie else nextafter(tie, inf if exact > tie else -inf)

@@ -1,0 +1,177 @@
+"""Reads `.txt` files: tensors, each starting on a line of its own, with optional names."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from math import prod
+from typing import cast
+
+from ...errors import UserError, about
+from ...files import Bytes, Files
+from .. import npy
+from ..limits import MOST_EXPANSION, check_count, check_shape
+from ..raw import read_raw, stem
+from ..tensor import Tensor
+from .data import read_data, repeated
+from .header import Header, parse_header
+from .tokens import Span, Text, TextError, quoted
+
+_BOM = b"\xef\xbb\xbf"
+_LONE_CR = re.compile(rb"\r(?!\n)")
+_BLANK = re.compile(rb"(?:\s++|#.*+)*+")
+_UP_TO_QUOTE = re.compile(rb'(?:[^"#]++|#.*+)*+')
+# No line of data holds one of `=:@`, or starts with a quoted word or a dimension.
+_STARTS_TENSOR = re.compile(rb'[ \t]*+(?:"[^\n"]*+"|[^\n#=:@]*+[=:@]|[1-9][0-9]*+x|0x[0-9]++x)')
+_START = re.compile(
+    rb"""[ \t]*+ (?: (?P<name> "(?:[^\n"\\]|\\.)*+" [ \t]*+ | [^\n"#=@]* ) : [ \t]*+ )?
+    (?P<quote>"?) (?P<header>[^\s"#=@]*+) [ \t]*+ (?P<equals>=?)""",
+    re.VERBOSE,
+)
+_FILE = re.compile(rb'[ \t]*+@((?:[^\s"]|[ \t]++(?=[^\s#"]))*+)')
+
+
+def read(files: Files, path: str) -> list[Tensor]:
+    # The object behind the view has `find`, which passes over gigabytes of data in no time.
+    return _read_all(cast(Text, files.map(path).obj), files, path)
+
+
+def parse(text: str) -> Tensor:
+    """The one tensor in the text. An `@file` is relative to the working folder."""
+    tensors = _read_all(text.encode(errors="replace"), Files(), "")
+    if len(tensors) > 1:
+        raise UserError(f"expected one tensor, but there are {len(tensors)}")
+    return tensors[0]
+
+
+def _read_all(text: Text, files: Files, path: str) -> list[Tensor]:
+    if text.find(b"\r") >= 0 and _LONE_CR.search(text):
+        text = _LONE_CR.sub(b"\n", text)
+    try:
+        return list(_Reader(text, files, path).tensors())
+    except TextError as error:
+        if path:
+            files.text(path)  # a wrong encoding is the better explanation
+        before = text[: error.offset].removeprefix(_BOM)
+        column = len(before[before.rfind(b"\n") + 1 :].decode(errors="replace")) + 1
+        raise UserError(error.cause, path or "<text>", before.count(b"\n") + 1, column) from None
+
+
+class _Reader:
+    def __init__(self, text: Text, files: Files, path: str) -> None:
+        self.text, self.files, self.path = text, files, path
+        self.splat_bytes = 0
+
+    def tensors(self) -> Iterator[Tensor]:
+        starts, names = _tensor_starts(self.text), set[str]()
+        for index, (start, end) in enumerate(
+            zip(starts, [*starts[1:], len(self.text)], strict=True)
+        ):
+            unnamed = stem(self.path) + (f"_{index}" if len(starts) > 1 else "")
+            try:
+                tensor = self._tensor(start, end, unnamed)
+            except UserError as error:  # from a shared check, or about an `@file`
+                raise TextError(str(error), start) from None
+            if tensor.name in names:
+                raise TextError(f"a second tensor is named {tensor.name!r}", start)
+            names.add(tensor.name)
+            yield tensor
+
+    def _tensor(self, start: int, end: int, unnamed: str) -> Tensor:
+        parts = _matched(_START, self.text, start, end)
+        name = unnamed if parts["name"] is None else _name(parts["name"], parts.start("name"))
+        span = Span(self.text, parts.end(), end)
+        if parts["quote"]:
+            span = _inside_quotes(span, parts.start("quote"))
+        source = self._source(span)
+        if source and not parts["header"] and not parts["equals"]:
+            return self._npy(name, source)
+        header = parse_header(parts["header"], parts.start("header"))
+        if not parts["equals"]:
+            _expect_end(span, f"expected '=' after {header}")
+            if header.type_name.isdigit() and not header.shape:
+                raise TextError("a lone number is not a tensor; start like 2x3xf32=", start)
+        dtype, shape = (
+            header.element.dtype,
+            check_shape(name, header.shape + header.element.extra_dims),
+        )
+        pieces = self._raw(header, shape, source) if source else self._data(header, shape, span)
+        return Tensor(name, dtype, shape, lambda: pieces)
+
+    def _source(self, span: Span) -> str | None:
+        """The path of the `@file` that stands for the data, if one does."""
+        if not (named := _FILE.match(*span)):
+            return None
+        _expect_end(span._replace(start=named.end()), "expected nothing after the file's name")
+        if not named[1] or b"\0" in named[1]:
+            raise TextError("expected a file's name after '@'", named.start(1))
+        return posixpath.join(posixpath.dirname(self.path), named[1].decode(errors="replace"))
+
+    def _npy(self, name: str, source: str) -> Tensor:
+        with about(source):
+            (found,) = npy.read(self.files, source)
+        return Tensor(name, found.dtype, found.shape, found.pieces)
+
+    def _raw(self, header: Header, shape: tuple[int, ...], source: str) -> list[Bytes]:
+        if self.files.map(source)[: len(npy.MAGIC)] == npy.MAGIC:
+            raise UserError(f"is a .npy file, which has its own shape; leave out {header}=", source)
+        return list(read_raw(self.files, source, header.element.dtype, shape).pieces())
+
+    def _data(self, header: Header, shape: tuple[int, ...], span: Span) -> list[Bytes]:
+        dtype, data = header.element.dtype, read_data(header, span)
+        if isinstance(data, bytes):
+            nbytes = dtype.nbytes(prod(shape))
+            self.splat_bytes += nbytes
+            if self.splat_bytes > MOST_EXPANSION:
+                raise UserError(
+                    f"splats and zeros pass the limit of {MOST_EXPANSION:,} bytes a file"
+                )
+            data = repeated(data, nbytes)
+        if used := prod(shape) % dtype.block_elements:  # the rest of a packed last byte is zero
+            last = data[-1][-1] % (1 << 8 // dtype.block_elements * used)
+            data = [*data[:-1], data[-1][:-1], bytes([last])]
+        return data
+
+
+def _tensor_starts(text: Text) -> list[int]:
+    first = _matched(_BLANK, text, len(_BOM) * (text[: len(_BOM)] == _BOM), len(text)).end()
+    if first == len(text):
+        raise TextError("holds no tensor; one looks like 2x3xf32=[1 2 3][4 5 6]", 0)
+    starts = {first}
+    for mark in (b"=", b":", b"@", b"x"):
+        line_end = text.find(b"\n", first)
+        while line_end >= 0 and (found := text.find(mark, line_end)) >= 0:
+            line = text.rfind(b"\n", line_end, found) + 1
+            if line not in starts and _STARTS_TENSOR.match(text, line):
+                starts.add(line)
+                check_count(len(starts))
+            line_end = text.find(b"\n", found)
+    return sorted(starts)
+
+
+def _name(text: bytes, offset: int) -> str:
+    try:
+        name = text.decode().strip()
+        if name:
+            return json.loads(name) if name.startswith('"') else name
+    except ValueError:
+        pass
+    raise TextError(f"{quoted(text)} is not a name; quote it as JSON does", offset)
+
+
+def _inside_quotes(span: Span, opening: int) -> Span:
+    closing = _matched(_UP_TO_QUOTE, *span).end()
+    if closing == span.end:
+        raise TextError("this quote is never closed", opening)
+    _expect_end(span._replace(start=closing + 1), "expected nothing after the closing quote")
+    return span._replace(end=closing)
+
+
+def _expect_end(span: Span, cause: str) -> None:
+    if (offset := _matched(_BLANK, *span).end()) < span.end:
+        raise TextError(cause, offset)
+
+
+def _matched(pattern: re.Pattern[bytes], text: Text, start: int, end: int) -> re.Match[bytes]:
+    """The match of a pattern that cannot fail."""
+    return cast(re.Match[bytes], pattern.match(text, start, end))

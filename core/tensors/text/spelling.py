@@ -1,0 +1,75 @@
+"""Whole arrays of elements as text, with a comma after each. orjson writes the digits."""
+
+import numpy as np
+import orjson
+
+from ...files import Bytes
+from ..arrays import elements
+from ..dtypes import DType
+from .floats import nan_text
+from .header import Dialect
+
+_POWERS = np.array([10**power for power in range(10)], np.float64)
+
+
+def spell_hex(data: Bytes, size: int, dialect: Dialect) -> bytes:
+    text = memoryview(data).hex(",", size).encode() + b","
+    return text.upper() if dialect == "current" else text
+
+
+def spell_integers(data: Bytes, dtype: DType) -> bytes:
+    return _digits(elements(dtype, data).astype(dtype.storage, copy=False))
+
+
+def spell_floats(data: Bytes, dtype: DType) -> bytes:
+    """The fewest digits that read back exactly.
+
+    A narrow float gets those of its float32, because IREE reads it by way of that type.
+    """
+    values = _widened(data, dtype, np.float64 if dtype.block_bytes == 8 else np.float32)
+    if (finite := np.isfinite(values)).all():
+        return _float_digits(values)
+    bits = np.frombuffer(data, f"<u{dtype.block_bytes}")[~finite]
+    kinds, first, kind_of = np.unique(bits, return_index=True, return_inverse=True)
+    words = [
+        nan_text(kind, dtype) if np.isnan(value) else b"%g" % value
+        for kind, value in zip(kinds.tolist(), values[~finite][first].tolist(), strict=True)
+    ]
+    return _float_digits(values).replace(b"null", b"%b") % tuple(np.array(words, object)[kind_of])
+
+
+def spell_six_digits(data: Bytes, dtype: DType, dialect: Dialect) -> bytes:
+    """As C's `%G` or `%g` would."""
+    values = _widened(data, dtype, np.float64)
+    # Those that need no exponent are rounded here, and then have six digits at most.
+    plain = (abs(values) >= 1e-4) & (abs(values) < 999_999) | (values == 0)
+    rounded = np.where(plain, values, np.nan)
+    with np.errstate(all="ignore"):
+        scale = _POWERS.take((5 - np.floor(np.log10(abs(rounded)))).astype(int), mode="clip")
+    scaled = rounded * scale
+    plain &= abs(scaled - np.rint(scaled)) != 0.5  # the product may have been rounded to a tie
+    text = _float_digits(np.where(plain, np.rint(scaled) / scale, np.nan))
+
+    others = values[~plain]
+    pattern = b"%G " if dialect == "current" else b"%g "
+    words = np.array((pattern * len(others) % tuple(others.tolist())).split(), object)
+    if dialect == "current" and dtype.block_bytes >= 4:
+        words[np.isnan(others) & np.signbit(others)] = b"-NAN"
+    return text.replace(b"null", b"%b") % tuple(words)
+
+
+def _widened(data: Bytes, dtype: DType, wide: type[np.floating]) -> np.ndarray:
+    with np.errstate(invalid="ignore"):  # signalling NaNs
+        return elements(dtype, data).astype(wide, copy=False)
+
+
+def _float_digits(values: np.ndarray) -> bytes:
+    """`1` for 1.0, and `null` for all that is not finite."""
+    with np.errstate(invalid="ignore"):
+        any_whole = (values == np.rint(values)).any()
+    return _digits(values).replace(b".0,", b",") if any_whole else _digits(values)
+
+
+def _digits(values: np.ndarray) -> bytes:
+    aligned = np.require(values, values.dtype.newbyteorder("="), ["C", "A"])
+    return orjson.dumps(aligned, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] + b","

@@ -1,0 +1,96 @@
+"""A tensor's data, cut into cache-sized blocks of tokens."""
+
+import re
+from collections.abc import Iterator
+from mmap import mmap
+from typing import NamedTuple
+
+import numpy as np
+
+Text = bytes | mmap
+
+BLOCK_BYTES = 1 << 18
+SEPARATORS = b" \t\n\v\f\r,[]"
+_SEPARATOR = re.compile(b"[%b]" % re.escape(SEPARATORS))
+_COMMENT = re.compile(rb"#.*")
+_NOT_ASCII = re.compile(rb"[\x80-\xff]")
+
+
+class TextError(Exception):
+    """A mistake at a byte offset, which the reader turns into a line and a column."""
+
+    def __init__(self, cause: str, offset: int) -> None:
+        super().__init__(cause, offset)
+        self.cause, self.offset = cause, offset
+
+
+class Block(NamedTuple):
+    text: bytes  # ASCII, with comments blanked and a space added at each end
+    offset: int  # of text[0] in the file
+    edges: np.ndarray  # where the first token starts, where it ends, where the second starts...
+
+    @property
+    def starts(self) -> np.ndarray:
+        return self.edges[0::2]
+
+    @property
+    def ends(self) -> np.ndarray:
+        return self.edges[1::2]
+
+    @property
+    def codes(self) -> np.ndarray:
+        return np.frombuffer(self.text, np.uint8)
+
+    def token(self, index: int) -> bytes:
+        return self.text[self.starts[index] : self.ends[index]]
+
+    def error(self, index: int, cause: str) -> TextError:
+        """The error for one token, which the message quotes ahead of the cause."""
+        token = self.token(index)
+        if token.endswith(b"..."):
+            cause = "marks elements that were left out; print the tensor again in full"
+        return TextError(f"{quoted(token)} {cause}", self.offset + int(self.starts[index]))
+
+    def refuse(self, wrong: np.ndarray, cause: str) -> None:
+        """Raise the error for the first token that is marked wrong, if there is one."""
+        if wrong.any():
+            raise self.error(int(wrong.argmax()), cause)
+
+
+class Span(NamedTuple):
+    """The part of a file that holds one tensor's data."""
+
+    text: Text
+    start: int
+    end: int
+
+    def blocks(self) -> Iterator[Block]:
+        text, start, end = self
+        while start < end:
+            cut = _SEPARATOR.search(text, min(start + BLOCK_BYTES, end), end)
+            stop = cut.start() if cut else end
+            last_comment = text.rfind(b"#", start, stop)
+            if last_comment >= 0 and (comment := _COMMENT.match(text, last_comment, end)):
+                stop = max(stop, comment.end())
+            yield _block(b"".join((b" ", memoryview(text)[start:stop], b" ")), start - 1)
+            start = stop
+
+
+def quoted(text: bytes) -> str:
+    """A user's text for a message: short, and with odd characters spelled out."""
+    return ascii(text[:40].decode(errors="replace") + ("..." if len(text) > 40 else ""))
+
+
+def _block(text: bytes, offset: int) -> Block:
+    if b"#" in text:
+        text = _COMMENT.sub(lambda comment: b" " * len(comment[0]), text)
+    if not text.isascii() and (odd := _NOT_ASCII.search(text)):
+        character = text[odd.start() : odd.start() + 4].decode(errors="replace")[0]
+        raise TextError(f"{character!a} is not ASCII; type it again", offset + odd.start())
+    codes = np.frombuffer(text, np.uint8)
+    between = codes - np.uint8(ord("\t")) <= ord("\r") - ord("\t")  # the subtraction wraps
+    for separator in b" ,[]":
+        between |= codes == separator
+    edges = np.flatnonzero(between[1:] != between[:-1])
+    edges += 1
+    return Block(text, offset, edges)
