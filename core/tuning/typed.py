@@ -1,0 +1,19 @@
+"""Tables that people type, in TOML or JSON: `key = [4, 8, 2]` or `key = { WGS = 32 }`."""
+
+from typing import Any
+
+from ..errors import UserError
+from .table import Setting, Settings, encoded, listed, named
+
+
+def read(document: dict[str, Any]) -> Settings:
+    return {encoded(key): _setting(key, value) for key, value in document.items()}
+
+
+def _setting(key: str, value: object) -> Setting:
+    try:
+        if isinstance(value, dict):
+            return named(value)
+        return listed(value if isinstance(value, list) else [value])
+    except UserError as error:
+        raise UserError(f"key {key!r}: {error.cause}") from None

@@ -1,0 +1,82 @@
+"""`bakein mace-tuning` and `tuning_param_codegen`, which stand in for MACE's binary_codegen.py."""
+
+import os
+import posixpath
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+
+from ...core.emit.tuning import mace_source
+from ...core.errors import UserError, suggestion
+from ...core.files import Files
+from ...core.output import write_file
+from ...core.tuning.for_mace import merge_for_mace
+from ...core.tuning.formats import read_table
+from ..console import complain, say
+
+IGNORES_UNKNOWN_FLAGS = True
+LAYOUTS = ("mace-map", "mace-1.0", "mace-1.1")
+
+
+def tuning_param_codegen(
+    binary_dirs: str,
+    binary_file_name: str,
+    output_path: str | os.PathLike[str],
+    variable_name: str,
+    layout: str = "mace-map",
+    mace_keys: str = "obfuscated",
+) -> None:
+    """Merge the file of this name in each of the comma-separated folders into one C++ source."""
+    if layout not in LAYOUTS:
+        raise UserError(f"unknown layout {layout!r}; {suggestion(layout, LAYOUTS)}")
+    if not (variable_name.isascii() and variable_name.isidentifier()):
+        raise UserError(f"--variable_name must be a C++ name, not {variable_name!r}")
+    if not output_path:
+        raise UserError("--output_path must name the C++ file to write")
+    files = Files()
+    paths = [posixpath.join(folder, binary_file_name) for folder in _folders(files, binary_dirs)]
+    tables = []
+    for path in filter(os.path.lexists, paths):
+        say(f"Generate binary from {path}")
+        tables.append(read_table(files, path))
+    if not tables:
+        complain(f"no folder holds {binary_file_name}, so the table is empty", "warning")
+    merged = merge_for_mace(tables, obfuscate=mace_keys != "plain")
+    write_file(os.fspath(output_path), [mace_source(merged.settings, layout, variable_name)])
+    for remark in merged.remarks():
+        say(remark)
+
+
+def _folders(files: Files, binary_dirs: str) -> Iterator[str]:
+    """As in the original, naming no folder means the current one."""
+    for name in [name for name in binary_dirs.split(",") if name.strip()] or [""]:
+        folder = name if files.is_dir(name) else name.strip()
+        if not files.is_dir(folder):
+            raise UserError("is not a folder; correct --binary_dirs", folder)
+        yield folder
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--binary_dirs", default="", help="folders, with commas between; later ones win")
+    add("--binary_file_name", default="mace_run.config", help="the tuning file in each folder")
+    add("--output_path", default="", help="the C++ file to write")
+    add("--variable_name", default="kTuningParamsData", help="the name of the map")
+    add("--layout", choices=LAYOUTS, default="mace-map")
+    add(
+        "--mace_keys",
+        choices=["obfuscated", "plain"],
+        default="obfuscated",
+        help="how to spell the keys of a file that MACE did not write",
+    )
+
+
+def run(args: Namespace) -> int:
+    tuning_param_codegen(
+        args.binary_dirs,
+        args.binary_file_name,
+        args.output_path,
+        args.variable_name,
+        args.layout,
+        args.mace_keys,
+    )
+    return 0
