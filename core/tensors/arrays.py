@@ -47,9 +47,14 @@ def from_numpy(name: str, array: np.ndarray) -> Tensor:
     dtype = dtype_named(array.dtype.name)
     if dtype.block_elements == 1:
         return Tensor(name, dtype, array.shape, lambda: row_major(array))
-    codes = array.reshape(-1, 1).view(np.uint8)
-    bits = np.unpackbits(codes, axis=1, count=_width(dtype), bitorder="little")
-    return Tensor.of(name, dtype, array.shape, np.packbits(bits, bitorder="little").data)
+    return Tensor.of(name, dtype, array.shape, pack(dtype, array.tobytes()))
+
+
+def pack(dtype: DType, codes: Bytes) -> Bytes:
+    """Elements of a packed type, given one a byte, with the first in the lowest bits."""
+    column = np.frombuffer(codes, np.uint8).reshape(-1, 1)
+    bits = np.unpackbits(column, axis=1, count=_width(dtype), bitorder="little")
+    return np.packbits(bits, bitorder="little").data
 
 
 def row_major(array: np.ndarray) -> Iterator[memoryview]:

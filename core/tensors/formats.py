@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..errors import UserError, about
 from ..files import Files
 from .limits import check_count
-from .sidecars import sidecar
+from .sidecars import other_part, part_number
 from .tensor import Tensor
 
 Reader = Callable[[Files, str], list[Tensor]]
@@ -38,7 +38,6 @@ FORMATS = (
         rb"\x80[\x02-\x05][\x8a\x95c}\](]|PK\x03\x04.*\.pkl",
     ),
 )
-_NUMBERED = re.compile(r"(.*)-([0-9]{5})-of-([0-9]{5})(\.safetensors|\.gguf)", re.IGNORECASE)
 
 
 def named_format(path: str) -> Format | None:
@@ -91,20 +90,19 @@ def read_all(files: Files, paths: Iterable[str]) -> list[Tensor]:
 def _leading(files: Files, paths: list[str]) -> Iterable[str]:
     """The paths, less those that an index, or a split GGUF's first part, speaks for."""
     indexed = {posixpath.dirname(path) for path in paths if path.lower().endswith(INDEX)}
+    named = set(paths)
     for path in paths:
-        folder, name = posixpath.split(path)
-        if folder in indexed and name.lower().endswith(".safetensors"):
+        if posixpath.dirname(path) in indexed and path.lower().endswith(".safetensors"):
             continue
-        if numbered := _NUMBERED.fullmatch(name):
-            base, number, total, suffix = numbered.groups()
-            # Each part vouches for the next, in a ring, so that a glob cannot miss a lost one.
-            sidecar(
-                files, path, f"{base}-{int(number) % max(1, int(total)) + 1:05}-of-{total}{suffix}"
-            )
-            first = posixpath.join(folder, f"{base}-00001-of-{total}{suffix}")
-            if suffix.lower() == ".gguf" and path != first and first in paths:
-                continue
-        yield path
+        number, total = part_number(path)
+        if total > 1:  # each part vouches for the next, in a ring, so a glob cannot miss a lost one
+            other_part(files, path, number % total + 1)
+        if (
+            number == 1
+            or not path.lower().endswith(".gguf")
+            or other_part(files, path, 1) not in named
+        ):
+            yield path
 
 
 def _unknown(files: Files, path: str) -> str:

@@ -12,7 +12,7 @@ MOST_RANK = 32
 MOST_TENSORS = 1_000_000  # in one file
 MOST_HEADER = 100_000_000  # bytes of names and shapes; the safetensors library's own limit
 MOST_ELEMENTS = 1 << 48  # zero dimensions aside, so that no stride or size can overflow
-MOST_EXPANSION = 1 << 32  # bytes of the dense tensors that one file's sparse ones stand for
+MOST_EXPANSION = 1 << 32  # bytes of the dense tensor that a sparse one stands for
 
 
 def check_count(tensors: int) -> None:
@@ -22,7 +22,7 @@ def check_count(tensors: int) -> None:
 
 def check_shape(name: str, shape: Sequence[int]) -> tuple[int, ...]:
     if len(shape) > MOST_RANK:
-        raise UserError(f"tensor {name!r} has {len(shape)} dimensions; the limit is {MOST_RANK}")
+        raise UserError(f"tensor {name!r} has over {MOST_RANK} dimensions, which is the limit")
     for size in shape:
         if type(size) is not int or size < 0:
             raise UserError(f"tensor {name!r} has a dimension that is negative or not a number")

@@ -66,7 +66,10 @@ def parse_header(name: str, start: Bytes) -> Header:
 def stored_tensor(
     path: str, name: str, header: Header, size: int, stored: Callable[[], Iterable[Bytes]]
 ) -> Tensor:
-    """The tensor whose `size` bytes, laid out as the header says, `stored` yields."""
+    """The tensor whose `size` bytes, laid out as the header says, `stored` gives.
+
+    It gives a tuple of one piece if they are mapped, and an iterator if they are inflated.
+    """
     if header.code.startswith("O"):
         from .pickles import refuse_objects
 
@@ -83,27 +86,16 @@ def stored_tensor(
         import numpy as np
 
         from .arrays import row_major
+        from .scratch import gathered
 
-        for piece in [_whole(stored(), size)] if transposed else stored():
+        runs = stored()
+        if transposed and not isinstance(runs, tuple):
+            runs = [gathered(runs, size)]
+        for piece in runs:
             array = np.frombuffer(piece, header.byte_order + header.code)
             yield from row_major(array.reshape(header.shape, order="F") if transposed else array)
 
     return Tensor(name, dtype, header.shape, pieces)
-
-
-def _whole(pieces: Iterable[Bytes], size: int) -> Bytes:
-    """All the pieces in one buffer. If there are several, a temporary file holds them."""
-    import mmap
-    from tempfile import TemporaryFile
-
-    rest = iter(pieces)
-    if len(first := next(rest)) == size:
-        return b"".join([first, *rest]) if isinstance(first, bytes) else first
-    with TemporaryFile() as file:
-        file.write(first)
-        file.writelines(rest)
-        file.flush()
-        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
 def write(tensors: Sequence[Tensor]) -> Iterator[Bytes]:
