@@ -1,0 +1,21 @@
+"""A whole file as one array of bytes."""
+
+from ..files import Bytes
+from ..output import Output
+from ..tensors.dtypes import DTYPES
+from ..tensors.tensor import Tensor
+from .array_sources import layout_digest, rendered, source_files
+from .arrays import Array, Style
+from .ctext import identifier
+
+
+def blob_files(target: str, source: str, data: Bytes, style: Style) -> list[Output]:
+    """The header, any payload, and the file named `source`, which defines the array."""
+    prefix = identifier(target)
+    array = Array.of(Tensor.of(target, DTYPES["uint8"], [len(data)], data), prefix, "data")
+    header = Output(
+        f"{target}.h",
+        lambda: rendered("blob.h", prefix=prefix, array=array),
+        layout_digest([array]),
+    )
+    return [header, *source_files(target, source, [array], style)]
