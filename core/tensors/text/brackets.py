@@ -7,6 +7,7 @@ from math import prod
 
 import numpy as np
 
+from ..limits import MOST_RANK
 from .tokens import Block, Span, TextError
 
 _OPEN, _CLOSE, _VALUE = b"[]v"
@@ -49,7 +50,8 @@ def _expected(found: bytes, shape: tuple[int, ...]) -> bytes:
     """The outline of the whole shape, with brackets on the axes where `found` begins with them."""
     if 0 in shape:
         shape = shape[: shape.index(0) + 1]
-    unclosed = len(found) - len(found.lstrip(b"["))
+    start = found[:MOST_RANK]
+    unclosed = len(start) - len(start.lstrip(b"["))
     group = b"v"
     for size in reversed(shape):
         # Once longer than `found`, it is wrong, and need grow no more.

@@ -83,7 +83,7 @@ def read_floats(block: Block, header: Header) -> np.ndarray:
     values, unread = _decimals(block, "float64")
     values[unread] = _each(block, unread, rare)
     if (infinite := np.isinf(values)).any():  # `inf` and `infinity` end in a letter
-        block.refuse(infinite & (block.codes[block.ends - 1] <= ord("9")), outside)
+        block.refuse(infinite & (block.codes.take(block.ends - 1) <= ord("9")), outside)
     if dtype.block_bytes < 8:
         ties = _ties(values, dtype)
         values[ties] = _each(block, ties, _off_the_tie)
@@ -103,7 +103,9 @@ def _decimals(block: Block, dtype: str) -> tuple[np.ndarray, np.ndarray]:
     # Arrow's strings must touch, so the gaps are strings too, marked null: nothing is copied.
     tokens_only = bytes([0b01010101]) * (count // 4 + 1)
     buffers = [tokens_only, block.edges.astype(np.int64, copy=False), block.text]
-    strings = nanoarrow.c_array_from_buffers(_STRINGS, 2 * count - 1, buffers)
+    strings = nanoarrow.c_array_from_buffers(
+        _STRINGS, 2 * count - 1, buffers, validation_level="none"
+    )
     parsed = nanoarrow.c_array(Array.from_arrow(strings).cast(_schema(dtype)))
     valid, values = parsed.view().buffers
     unread = np.zeros(count, bool)

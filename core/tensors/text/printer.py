@@ -12,6 +12,7 @@ import numpy as np
 
 from ...errors import UserError, suggestion
 from ...files import Bytes
+from ..arrays import from_numpy, to_numpy
 from ..dtypes import DTYPES, DType
 from ..tensor import Tensor
 from .header import TYPES, Dialect, header_text, packed_shape, type_name
@@ -68,6 +69,8 @@ def _text(tensor: Tensor, style: Style) -> Iterator[Bytes]:
         raise UserError(f"tensor {tensor.name!r}: {error.cause}") from None
     yield f"{header_text(tensor.shape, name)}=".encode()
 
+    if dtype.block_elements > tensor.count == 1:  # stray spare bits could spell a number: `ui4=12`
+        tensor = from_numpy(tensor.name, to_numpy(tensor))
     shape, budget = tensor.shape, style.max_elements
     per_block = 1 if is_hex else dtype.block_elements
     if is_hex:

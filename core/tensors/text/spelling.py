@@ -18,7 +18,8 @@ def spell_hex(data: Bytes, size: int, dialect: Dialect) -> bytes:
 
 
 def spell_integers(data: Bytes, dtype: DType) -> bytes:
-    return _digits(elements(dtype, data).astype(dtype.storage, copy=False))
+    values = elements(dtype, data)
+    return _digits(values if dtype.block_elements == 1 else values.astype(np.int8))
 
 
 def spell_floats(data: Bytes, dtype: DType) -> bytes:
@@ -49,13 +50,12 @@ def spell_six_digits(data: Bytes, dtype: DType, dialect: Dialect) -> bytes:
     scaled = rounded * scale
     plain &= abs(scaled - np.rint(scaled)) != 0.5  # the product may have been rounded to a tie
     text = _float_digits(np.where(plain, np.rint(scaled) / scale, np.nan))
-
-    others = values[~plain]
-    pattern = b"%G " if dialect == "current" else b"%g "
-    words = np.array((pattern * len(others) % tuple(others.tolist())).split(), object)
-    if dialect == "current" and dtype.block_bytes >= 4:
-        words[np.isnan(others) & np.signbit(others)] = b"-NAN"
-    return text.replace(b"null", b"%b") % tuple(words)
+    pattern = b"%G" if dialect == "current" else b"%g"
+    text = text.replace(b"null", pattern) % tuple(values[~plain].tolist())
+    negative = np.signbit(values[np.isnan(values)])
+    if dialect == "current" and dtype.block_bytes >= 4 and negative.any():  # Python drops the sign
+        return text.replace(b"NAN", b"%bNAN") % tuple(np.where(negative, b"-", b"").tolist())
+    return text
 
 
 def _widened(data: Bytes, dtype: DType, wide: type[np.floating]) -> np.ndarray:
