@@ -16,10 +16,9 @@ def paint(text: str, colour: str, stream: TextIO | None = None) -> str:
 
 def say(text: str, stream: TextIO | None = None) -> None:
     """One whole line at once, so that parallel tasks do not interleave."""
-    stream = stream or sys.stdout
-    encoding = getattr(stream, "encoding", None) or "utf-8"
-    stream.write(f"{text}\n".encode(encoding, "backslashreplace").decode(encoding))
-    stream.flush()
+    encoding = getattr(stream or sys.stdout, "encoding", None) or "utf-8"
+    line = f"{text}\n".encode(encoding, "backslashreplace").decode(encoding)
+    print(line, end="", file=stream, flush=True)
 
 
 def complain(text: str, severity: str = "error") -> None:
@@ -32,3 +31,8 @@ def table(heads: Sequence[str], rows: Sequence[Sequence[str]], right: Collection
     layout = "  ".join(f"{{:{'>' if i in right else '<'}{w}}}" for i, w in enumerate(widths))
     first, *rest = (layout.format(*row).rstrip() for row in (heads, *rows))
     return "\n".join([paint(first, "bold"), *rest])
+
+
+def bar(share: float, width: int) -> str:
+    filled = round(min(share, 1) * width)
+    return f"[{'#' * filled}{'.' * (width - filled)}]"

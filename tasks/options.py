@@ -1,6 +1,7 @@
 """Checks a table of bakein.toml against the annotations of a kind's `Options` dataclass."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import MISSING, fields
 from types import NoneType, UnionType
 from typing import Any, Literal, NewType, TypeVar, Union, get_args, get_origin
@@ -25,11 +26,11 @@ class OptionError(UserError):
         self.args, self.key = (key, cause), key
 
 
-def parse_options(options: type[T], table: dict[str, Any]) -> T:
+def parse_options(options: type[T], table: dict[str, Any], also_known: Iterable[str] = ()) -> T:
     known = {field.name: field for field in fields(options)}  # pyright: ignore[reportArgumentType]
     for key in table:
         if key not in known:
-            raise OptionError(key, f"unknown key; {suggestion(key, known)}")
+            raise OptionError(key, f"unknown key; {suggestion(key, [*known, *also_known])}")
     for key, field in known.items():
         if key not in table and field.default is MISSING and field.default_factory is MISSING:
             raise OptionError(key, "this key is required")

@@ -1,0 +1,56 @@
+"""A Make rule that tells Make, Ninja and CMake when to call us. Its target is the file itself."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from ..core.errors import UserError, about
+from ..core.output import write_file
+from .engine.builder import Builder
+from .engine.disk import Disk, file_of
+
+_UNSPELLABLE = re.compile(r"[\x00-\x1f\\;=%|*?()<>&^`'\"]")  # in Make or in Ninja
+
+
+def write_depfile(path: str, disk: Disk, builders: list[Builder]) -> None:
+    wanted = {disk.project.config, os.path.dirname(__file__)}  # an upgrade replaces our folder
+    for builder in builders:
+        wanted.update(_inputs(builder, disk))
+    places = sorted({_stand_in(disk.place(each)) for each in wanted})
+    rule = " \\\n  ".join([f"{_spell(path)}:", *map(_spell, places)])
+    # A rule for each input keeps Make going when one is deleted.
+    write_file(path, [os.fsencode(rule + "\n" + "".join(f"{_spell(p)}:\n" for p in places))])
+
+
+def remove_depfile(path: str) -> None:
+    with about(path), suppress(FileNotFoundError):
+        if os.path.lexists(path) and not os.path.isfile(path):
+            raise UserError("is not a file")
+        os.unlink(path)
+
+
+def _inputs(builder: Builder, disk: Disk) -> Iterator[str]:
+    yield builder.folder.path  # a folder's time moves when a file appears in it or leaves it
+    for question in builder.facts():
+        if not question.startswith("glob:"):
+            yield from filter(None, [file_of(question)])
+            continue
+        pattern = question.removeprefix("glob:")
+        yield from disk.glob(pattern)
+        listed = disk.listed[pattern]
+        # A build tree changes on every build, and would make Make call us on every build too.
+        trees = tuple(f"{f}/" for f, names in listed.items() if f and "CMakeCache.txt" in names)
+        yield from (folder for folder in listed if not f"{folder}/".startswith(trees))
+
+
+def _stand_in(place: str) -> str:
+    """The path itself, or else the nearest folder above it that exists and that we can spell."""
+    place = os.path.abspath(place).replace(os.sep, "/")
+    while not os.path.exists(place):
+        place = os.path.dirname(place)
+    return place
+
+
+def _spell(path: str) -> str:
+    return re.sub(r"[ #]|:(?!/)", r"\\\g<0>", path).replace("$", "$$")

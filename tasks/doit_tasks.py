@@ -1,0 +1,105 @@
+"""bakein.toml as doit tasks. doit orders and runs them; our own records say which are fresh."""
+
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from doit.exceptions import InvalidDodoFile, TaskFailed
+
+from ..core.errors import UserError
+from .config import load_project
+from .console import complain
+from .engine.builder import Builder
+from .engine.disk import Disk
+from .engine.prune import orphans, remove_outputs
+from .engine.reasons import brief
+from .engine.record import RecordFile
+from .engine.stamps import Stamps
+from .project import Project, Target
+from .report import build_aloud, prune_aloud
+
+PRUNE = "_bakein_prune"
+# Capturing swaps sys.stdout for the whole process, which garbles `-P thread`.
+_UNCAPTURED = {"io": {"capture": False}, "verbosity": 0}
+
+
+class Job:
+    """A target's side of its doit task. As `uptodate`, it prints as the reason in `doit info`."""
+
+    def __init__(self, project: Project, target: Target, stamps: Stamps) -> None:
+        self.project, self.target, self._stamps = project, target, stamps
+        self._reasons: list[str] = []
+
+    def __call__(self) -> bool:
+        self._reasons = self._builder().why_stale()
+        return not self._reasons
+
+    def __repr__(self) -> str:
+        return brief(self._reasons, 20) or self.project.folder(self.target.name)
+
+    def build(self) -> TaskFailed | None:
+        builder = self._builder()
+        reasons = self._reasons or builder.why_stale() or ["asked to"]
+        return _guarded(lambda: build_aloud(builder, reasons).error)
+
+    def clean(self) -> TaskFailed | None:
+        return _guarded(lambda: remove_outputs(self.project, self.target.name))
+
+    def forget(self) -> None:
+        RecordFile(self.project, self.target.name).delete()
+
+    def _builder(self) -> Builder:
+        # A Disk of its own each time, since any task may have changed files meanwhile.
+        return Builder(self.target, Disk(self.project, self._stamps, maps=not _in_worker()))
+
+
+def create_tasks() -> Iterator[dict[str, Any]]:
+    try:
+        project = load_project()
+        first = [PRUNE] if orphans(project) else []
+    except UserError as error:
+        raise InvalidDodoFile(str(error)) from None
+    if first:
+        prune = [(_prune, [project])]
+        yield {"basename": PRUNE, "actions": prune, "clean": prune, **_UNCAPTURED}
+
+    stamps: Stamps = {}  # shared, so that a file is hashed once however many targets read it
+    for target in project.targets.values():
+        job, folder = Job(project, target, stamps), project.folder(target.name)
+        yield {
+            "basename": target.kind,
+            "name": target.name,
+            "doc": f"bake into {folder}",
+            "task_dep": [*first, *target.after],
+            "targets": [f"{folder}/{name}" for name in target.known_files()],
+            "uptodate": [job],
+            "actions": [job.build],
+            "clean": [job.clean],
+            **_UNCAPTURED,
+        }
+
+
+def job_of(task: Any) -> Job | None:
+    """Our side of a doit task, if it is one of ours."""
+    return next((check for check, *_ in task.uptodate if isinstance(check, Job)), None)
+
+
+def _prune(project: Project) -> TaskFailed | None:
+    return _guarded(lambda: prune_aloud(project))
+
+
+def _guarded(step: Callable[[], UserError | None]) -> TaskFailed | None:
+    """Users' mistakes go to standard error, where doit would put them on standard output."""
+    try:
+        error = step()
+    except UserError as raised:
+        complain(str(error := raised))
+    except KeyboardInterrupt:
+        sys.exit(130)
+    return TaskFailed(str(error), report=False) if error else None
+
+
+def _in_worker() -> bool:
+    """doit hangs if one of its workers dies, so a worker must not map a file itself."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    return bool(multiprocessing and multiprocessing.parent_process())

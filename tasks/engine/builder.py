@@ -1,0 +1,178 @@
+"""Judges and builds one target. This is the same for every kind."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from typing import NamedTuple
+
+from ...core.digests import digest_chunks
+from ...core.errors import UserError, about
+from ...core.output import Draft, Output
+from ..kinds import load_kind
+from ..project import Target
+from .disk import Disk, Facts, MovedError, WouldMapError
+from .folder import Folder
+from .inputs import Inputs, Memos
+from .reasons import broken_facts
+from .record import Record, RecordFile, recipe_of
+from .stamps import Stamps, digest_of
+
+ATTEMPTS = 5
+
+
+class Outcome(NamedTuple):
+    facts: Facts  # of a failed build too: watch tries again when one of them changes
+    error: UserError | None = None
+    written: Sequence[str] = ()
+    removed: Sequence[str] = ()
+    remarks: Sequence[str] = ()
+
+
+class Builder:
+    def __init__(self, target: Target, disk: Disk) -> None:
+        self.target, self.disk = target, disk
+        self.folder = Folder(disk.project, target.name)
+        self.records = RecordFile(disk.project, target.name)
+        self._recipe = recipe_of(target)
+        self._memos: Memos = {}
+        self._adopted: Record | None = None
+
+    def why_stale(self, refresh: bool = True) -> list[str]:
+        """Nothing, if the outputs are what a clean build would write.
+
+        With `refresh`, a fresh target stores any new stamps, so that no later run hashes again.
+        """
+        if not (record := self._record()):
+            return ["no record of a build"]
+        if record.recipe != self._recipe:
+            if record.recipe.get("bakein") != self._recipe["bakein"]:
+                return ["bakein changed"]
+            keys = [key for key in self._recipe if self._recipe[key] != record.recipe.get(key)]
+            return [f"`{key}` changed" for key in keys]
+        if reasons := broken_facts(record.facts, self.disk) or self._damage(record.outputs):
+            return reasons
+        if refresh and (stamps := self._stamps(record.facts, record.outputs)) != record.stamps:
+            with suppress(UserError):  # a read-only output can still be fresh
+                self._save(record._replace(stamps=stamps))
+        return []
+
+    def facts(self) -> Facts:
+        """What the last good build read."""
+        return record.facts if (record := self._record()) else {}
+
+    def build(self) -> Outcome:
+        """Build, and try again while inputs move."""
+        moved = None
+        for _ in range(ATTEMPTS):
+            try:
+                return self.attempt()
+            except MovedError as error:
+                moved = error
+        return Outcome({}, UserError(f"{moved} keeps changing; build again when it is complete"))
+
+    def attempt(self) -> Outcome:
+        """Build once. Raises MovedError, with nothing published, if an input moved meanwhile."""
+        inputs = Inputs(self.disk, self._memos)
+        try:
+            with about(self.folder.path), self.records.lock():
+                self.disk.start_build()
+                outputs, remarks = self._bake(inputs)
+                return Outcome(inputs.facts, None, *self._publish(outputs, inputs), remarks)
+        except WouldMapError:
+            from .child import attempt_in_child
+
+            return attempt_in_child(self.target, self.disk)
+        except MovedError:
+            raise
+        except Exception as error:
+            inputs.check_unmoved()  # a half-written input explains any error
+            if not isinstance(error, UserError):
+                raise
+            return Outcome(inputs.facts, error)
+
+    def differences(self) -> list[str]:
+        """How the outputs differ from a clean build's, found without writing anything."""
+        outputs, _ = self._bake(Inputs(self.disk, self._memos))
+        record, expected = self._record(), {}
+        for output in outputs:
+            present = self._digest(output.name)
+            current = self._is_current(output, present, record)
+            expected[output.name] = present if current else digest_chunks(output.chunks())
+        return self._damage(expected, "differs")
+
+    def _bake(self, inputs: Inputs) -> tuple[list[Output], list[str]]:
+        kind, name, options, _ = self.target
+        with about(f"{self.disk.project.config}: [{kind}.{name}]"):
+            baked = list(load_kind(kind).bake(name, options, inputs))
+        outputs = [item for item in baked if isinstance(item, Output)]
+        assert all(self.folder.is_ours(output.name) for output in outputs)
+        return outputs, [item for item in baked if isinstance(item, str)]
+
+    def _publish(self, outputs: list[Output], inputs: Inputs) -> tuple[list[str], list[str]]:
+        """Returns the names of the files that it wrote, and of those that it removed."""
+        from .drafts import write_drafts
+
+        self.folder.claim()
+        record = self._record()
+        present = {output.name: self._digest(output.name) for output in outputs}
+        due = [each for each in outputs if not self._is_current(each, present[each.name], record)]
+        with ExitStack() as stack:
+            drafts = {o.name: stack.enter_context(Draft(self.folder.file(o.name))) for o in due}
+            digests = present | write_drafts(self.target.task, due, drafts)
+            inputs.check_unmoved()
+            written = [name for name in drafts if digests[name] != present[name]]
+            # Payloads go first, so that no source ever names one that is not there.
+            for name in sorted(written, key=lambda name: not name.endswith(".bin")):
+                drafts[name].publish()
+        self.folder.remove(removed := self.folder.our_files() - digests.keys())
+
+        fingerprints = {output.name: output.fingerprint for output in outputs}
+        stamps = self._stamps(inputs.facts, digests)
+        self._save(Record(self._recipe, inputs.facts, digests, fingerprints, stamps))
+        return written, sorted(removed)
+
+    def _is_current(self, output: Output, present: str | None, record: Record | None) -> bool:
+        return (
+            record is not None
+            and output.fingerprint is not None
+            and record.fingerprints.get(output.name) == output.fingerprint
+            and record.outputs[output.name] == present
+            and record.recipe == self._recipe
+        )
+
+    def _damage(self, outputs: dict[str, str | None], verdict: str = "was modified") -> list[str]:
+        try:
+            present = self.folder.our_files()
+        except UserError as error:
+            return [str(error)]
+        reasons = [f"{name} is left over" for name in sorted(present - outputs.keys())]
+        for name, digest in outputs.items():
+            if self._digest(name) != digest:
+                reasons.append(f"{name} {verdict if name in present else 'is missing'}")
+        if not reasons and self.folder.read_marker() != self.folder.marker:
+            return ["the folder's marker changed"]
+        return reasons
+
+    def _digest(self, name: str) -> str | None:
+        place = self.folder.file(name)
+        try:
+            return digest_of(self.disk.stamps, f"{self.folder.path}/{name}", place, os.stat(place))
+        except OSError:
+            return None
+
+    def _record(self) -> Record | None:
+        record = self.records.load()
+        if record and record is not self._adopted:
+            self._adopted = record
+            for path, stamp in record.stamps.items():  # what we have seen ourselves is newer
+                self.disk.stamps.setdefault(path, stamp)
+        return record
+
+    def _save(self, record: Record) -> None:
+        self._adopted = record
+        self.records.save(record)
+
+    def _stamps(self, facts: Facts, outputs: dict[str, str | None]) -> Stamps:
+        paths = [question[5:] for question in facts if question.startswith("file:")]
+        paths += [f"{self.folder.path}/{name}" for name in outputs]
+        return {path: stamp for path in paths if (stamp := self.disk.stamps.get(path))}

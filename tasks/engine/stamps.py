@@ -1,0 +1,46 @@
+"""Spares rehashing: a file's digest is remembered under its size, mtime, ctime and inode."""
+
+import os
+import stat
+import time
+
+from ...core.digests import hasher
+
+Stamps = dict[str, list[str]]  # path: [stamp, digest]
+
+_SECOND = 10**9
+_FINE_TICK = 20 * 10**6  # kernels advance file times every 1 to 16 ms
+_COARSE_TICK = 2 * _SECOND + _FINE_TICK  # FAT's
+_BLOCK = 1 << 18  # stays in the CPU's cache between the read and the hash
+
+
+def stamp_of(info: os.stat_result) -> str:
+    return f"{info.st_size} {info.st_mtime_ns} {info.st_ctime_ns} {info.st_ino}"
+
+
+def unsettled_for(info: os.stat_result) -> float:
+    """For how many more seconds a write could leave the file's stamp as it is."""
+    now, wait = time.time_ns(), 0
+    for moment in (info.st_mtime_ns, info.st_ctime_ns):
+        tick = _FINE_TICK if moment % _SECOND else _COARSE_TICK
+        if abs(now - moment) < tick:
+            wait = max(wait, moment + tick - now)
+    return wait / _SECOND
+
+
+def digest_of(stamps: Stamps, path: str, place: str, info: os.stat_result) -> str | None:
+    """The digest of the regular file `path`, which is at `place` and has just shown `info`."""
+    stamp = stamp_of(info)
+    if (remembered := stamps.get(path)) and remembered[0] == stamp:
+        return remembered[1]
+    if not stat.S_ISREG(info.st_mode):
+        return None
+    settled = not unsettled_for(info)
+    running = hasher()
+    block = memoryview(bytearray(min(_BLOCK, info.st_size + 1)))
+    with open(place, "rb", buffering=0) as file:  # not mapped: a truncation would kill us
+        while count := file.readinto(block):
+            running.update(block[:count])
+    if settled:
+        stamps[path] = [stamp, running.hexdigest()]
+    return running.hexdigest()

@@ -1,0 +1,115 @@
+"""A Disk that keeps its answers between builds, and doubts those that events point at."""
+
+import os
+import time
+from collections import defaultdict, deque
+from typing import Any
+
+from ...core.files import Bytes
+from ..engine.disk import Disk, MovedError, file_of
+from ..project import Project
+from .events import EVERYTHING, Events, Polling
+
+# A sweep asks everything again, for what sends no event. Its interval is at least so many seconds,
+# and so many times what the last one took, which bounds the CPU that an idle watch uses.
+_SWEEP_EVERY = (2.0, 200)
+_POLL_EVERY = (0.2, 10)
+_SOON = 0.05
+
+
+class WatchedDisk(Disk):
+    def __init__(self, project: Project, events: Events) -> None:
+        super().__init__(project, maps=False)
+        self._events = events
+        self._pace = _POLL_EVERY if isinstance(events, Polling) else _SWEEP_EVERY
+        self._next_sweep = 0.0
+        self._sweep_began: float | None = None
+        self._sweep_costs = deque([0.0], maxlen=4)  # the least counts: some sweeps also build
+        self._real_folders: dict[str, str] = {}
+        self._real_files: dict[str, str] = {}  # by question
+        self._askers: defaultdict[str, set[str]] = defaultdict(set)  # questions, by real path
+        self._listers: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)  # by real folder
+
+    def answer(self, question: str) -> Any:
+        if question not in self.known:
+            self._attend(question)
+        return super().answer(question)
+
+    def load(self, path: str, mapped: bool) -> Bytes:
+        self._attend(f"file:{path}")
+        return super().load(path, mapped)
+
+    def glob(self, pattern: str) -> list[str]:
+        matches = super().glob(pattern)
+        for folder in self.listed[pattern]:
+            self._listers[self._real_folder(folder)].add((pattern, folder))
+        self._ask_about(self.project.resolve(pattern), f"glob:{pattern}")  # it may name one file
+        return matches
+
+    def start_build(self) -> None:
+        """What we know stays: an event will tell us otherwise."""
+
+    def doubt_all(self) -> None:
+        super().doubt_all()
+        for cache in (self._real_folders, self._real_files, self._askers, self._listers):
+            cache.clear()
+        self._sweep_within(_SOON)  # which attends to every file again
+
+    def wait(self, soon: bool) -> set[str] | None:
+        """Wait for changes. Returns the questions that are now in doubt, or None for all."""
+        if self._sweep_began is not None:
+            least, times = self._pace
+            self._sweep_costs.append(time.thread_time() - self._sweep_began)
+            self._sweep_within(max(least, times * min(self._sweep_costs)))
+            self._sweep_began = None
+        paths = self._events.wait(_SOON if soon else self._next_sweep - time.monotonic())
+        if EVERYTHING in paths or time.monotonic() >= self._next_sweep:
+            self.doubt_all()
+            self._next_sweep, self._sweep_began = float("inf"), time.thread_time()
+            return None
+        return self._doubt(paths)
+
+    def _doubt(self, real_paths: set[str]) -> set[str]:
+        questions: set[str] = set()
+        for path in real_paths:
+            questions |= self._askers.get(path, set())
+            parent, name = os.path.split(path)
+            for pattern, folder in self._listers.get(parent, ()):
+                # Most saves leave the folder's names as they were, and a large glob is slow.
+                if (name in self.listed[pattern].get(folder, ())) != os.path.isfile(path):
+                    questions.add(f"glob:{pattern}")
+        for question in questions:
+            self.known.pop(question, None)
+            self._real_files.pop(question, None)  # it may have become a link
+        return questions
+
+    def _sweep_within(self, seconds: float) -> None:
+        self._next_sweep = min(self._next_sweep, time.monotonic() + seconds)
+
+    def _attend(self, question: str) -> None:
+        """Watch before looking, so that no change falls between the two."""
+        if not (real := self._real_files.get(question)):
+            if not (path := file_of(question)):
+                return
+            real = self._real_files[question] = self._ask_about(path, question)
+        if self._events.is_being_written(real):
+            raise MovedError(real)
+
+    def _ask_about(self, path: str, question: str) -> str:
+        folder, name = os.path.split(path)
+        real = os.path.join(self._real_folder(folder), name)
+        self._askers[real].add(question)
+        if os.path.islink(real):
+            folder, name = os.path.split(os.path.realpath(real))
+            real = os.path.join(self._real_folder(folder), name)
+            self._askers[real].add(question)
+        return real
+
+    def _real_folder(self, folder: str) -> str:
+        if folder not in self._real_folders:
+            existing = self._real_folders[folder] = os.path.realpath(self.place(folder))
+            while not os.path.isdir(existing) and existing != os.path.dirname(existing):
+                existing = os.path.dirname(existing)
+            if self._events.cover(existing):  # a glob lists a folder before we can watch it
+                self._sweep_within(_SOON)
+        return self._real_folders[folder]

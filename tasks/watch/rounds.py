@@ -1,0 +1,106 @@
+"""One round of watch: rebuild what the changes affect, and remember what failed."""
+
+import time
+import traceback
+
+from ...core.errors import UserError
+from ..console import complain
+from ..engine.builder import Builder, Outcome
+from ..engine.disk import Facts, MovedError
+from ..engine.reasons import broken_facts
+from ..project import Target
+from ..report import tell
+from .disk import WatchedDisk
+
+
+class OtherTasks:
+    """The user's own tasks, around ours. Under `bakein watch` there are none."""
+
+    failed: frozenset[str] = frozenset()
+
+    def notice(self, disk: WatchedDisk) -> None:
+        """Make those due whose files have changed."""
+
+    def follow(self, task: str) -> None:
+        """Make those due that depend on a target that has just been built."""
+
+    def run_due(self, disk: WatchedDisk, broken: set[str], before: Target | None = None) -> bool:
+        """Run those that are due, or just the ones that a target waits for. True if any ran."""
+        return False
+
+
+class Rounds:
+    def __init__(self, targets: list[Target], others: OtherTasks, disk: WatchedDisk) -> None:
+        self._builders = {target.task: Builder(target, disk) for target in targets}
+        self._others, self._disk = others, disk
+        self._facts: dict[str, Facts] = {}  # what each target read last, even if it then failed
+        self._failed: set[str] = set()
+        self._unchecked = set(self._builders)
+        self._worked = True  # since the last good round
+        self.unfinished = False  # whether another round should follow without an event
+
+    def play(self, doubted: set[str] | None) -> bool:
+        """True if this round completes some work and leaves every task good."""
+        start, self.unfinished = time.perf_counter(), False
+        built: dict[str, Outcome] = {}
+        reasons: list[str] = []
+        broken: set[str] = set()  # failed, or waiting for an input or for another task
+        self._others.notice(self._disk)
+        for task, builder in self._builders.items():
+            touched = not self._facts.get(task, {}).keys().isdisjoint(doubted or ())
+            if touched or doubted is None:
+                self._unchecked.add(task)
+            if self._run_others(broken, builder.target) or built.keys() & builder.target.after:
+                self._disk.doubt_all()  # their events have yet to arrive
+                self._unchecked.add(task)
+            try:
+                if (broken | self._others.failed).intersection(builder.target.after):
+                    broken.add(task)
+                elif task in self._unchecked and (why := self._why(builder, touched)):
+                    reasons += why
+                    built[task] = self._build(builder)
+            except MovedError:
+                broken.add(task)
+                self.unfinished = True
+            broken |= self._failed & {task}
+        if good := {task: outcome for task, outcome in built.items() if not outcome.error}:
+            tell(good, reasons, start)
+        self._run_others(broken)
+        complete = self._worked and not broken and not self._others.failed
+        self._worked &= not complete
+        return complete
+
+    def _why(self, builder: Builder, touched: bool) -> list[str]:
+        task = builder.target.task
+        if task in self._failed:  # trying again would only repeat the error
+            reasons = broken_facts(self._facts[task], self._disk) or ["saved again"] * touched
+        else:
+            reasons = builder.why_stale()
+            self._facts[task] = builder.facts()
+        if not reasons:
+            self._unchecked.discard(task)
+        return reasons
+
+    def _build(self, builder: Builder) -> Outcome:
+        task = builder.target.task
+        try:
+            outcome = builder.attempt()
+        except MovedError:
+            raise
+        except Exception:
+            outcome = Outcome({}, UserError(f"a bug in bakein:\n{traceback.format_exc()}"))
+        if outcome.error:
+            complain(str(outcome.error))
+            self._failed.add(task)
+        else:
+            self._failed.discard(task)
+            self._others.follow(task)
+        # It stays unchecked: a child process may have read files that we do not watch yet.
+        self._facts[task] = outcome.facts or builder.facts()
+        self._worked = self.unfinished = True
+        return outcome
+
+    def _run_others(self, broken: set[str], before: Target | None = None) -> bool:
+        ran = self._others.run_due(self._disk, broken, before)
+        self._worked |= ran
+        return ran
