@@ -80,9 +80,9 @@ def encoded(text: str) -> bytes:
 
 
 def listed(values: Sequence[object]) -> Setting:
-    for value in values:
+    for place, value in enumerate(values, 1):
         if type(value) is not int or value not in INT64:
-            raise UserError(f"{_brief(value)} is not a whole number that fits 64 bits, signed")
+            raise UserError(f"value {place} is not a whole number that fits 64 bits, signed")
     return Setting(tuple(values))  # pyright: ignore[reportArgumentType]
 
 
@@ -98,7 +98,7 @@ def named(parameters: Mapping[str, object]) -> Setting:
 
 def _parameter(name: str, value: object) -> int | float | str:
     if not (name.isascii() and name.isidentifier()):
-        raise UserError(f"{_brief(name)} cannot be a macro's name; a key with a dot needs quotes")
+        raise UserError(f"{name[:60]!r} cannot be a macro's name; a key with a dot needs quotes")
     if isinstance(value, int):
         return int(value)  # true is 1
     if isinstance(value, float) and math.isfinite(value):
@@ -108,9 +108,3 @@ def _parameter(name: str, value: object) -> int | float | str:
     if not value.isprintable() or re.search(r"""["'\\]""", value):  # it must stay one option
         raise UserError(f"{name} must not hold quotes, backslashes or control characters")
     return value
-
-
-def _brief(value: object) -> str:
-    import reprlib
-
-    return "a number" if isinstance(value, int) and abs(value) > 10**99 else reprlib.repr(value)

@@ -3,7 +3,6 @@
 import re
 from typing import Any
 
-from ...core.errors import UserError
 from ...core.files import Files
 from ...core.tuning.formats import HEAD_BYTES, binary_format, is_text, read_table
 from ...core.tuning.table import Setting, shown
@@ -11,28 +10,22 @@ from ..console import table
 
 # Weights and models can begin much as MACE's files do, so look as far as the first key.
 _MACE_START = re.compile(
-    rb"\0{4}\Z|\0{8}\Z|(?!\0{4}).{4}\0{4}[^\0][\0-\x0f]\0\0[ -~]|\n[\x80-\xff]{0,4}[\0-\x7f]\n",
-    re.S,
+    rb"""\0{4}\Z | \0{8}\Z  # no entries
+    | (?!\0{4}).{4}\0{4} (?!\0{4})..(\0\0|\xff\xff) [ -~]  # a count, a length, text
+    | \n [\x80-\xff]{0,4}[\0-\x7f] \n  # a pair, its length, a key""",
+    re.DOTALL | re.VERBOSE,
 )
-_TUNERS = (b'"kernel_family"', b'"tune_params_keys"')
+_CACHE = b'"tune_params_keys"'  # Kernel Tuner's, which may have any name
 
 
 def recognises(files: Files, path: str) -> bool:
-    """True of a damaged tuning file too, where that can be told, so that the damage is shown."""
+    """Asked last. True of a damaged tuning file too, so that the damage is shown."""
     if not files.is_file(path):
         return False
     head = bytes(files.map(path)[:HEAD_BYTES])
     if binary := binary_format(head):
         return binary == "paddle-lite" or bool(_MACE_START.match(head))
-    if is_text(head) and any(word in head for word in _TUNERS):
-        return True
-    if not path.lower().endswith((".toml", ".json")) or b'"weight_map"' in head:
-        return False
-    try:
-        read_table(files, path)
-    except UserError:
-        return False
-    return True
+    return is_text(head) and (path.lower().endswith((".toml", ".json")) or _CACHE in head)
 
 
 def as_json(files: Files, path: str) -> dict[str, Any]:

@@ -1,0 +1,75 @@
+import pytest
+from tuning_support import SAMPLES, as_mace_sees, bake, expected, sample
+
+from bakein.core.errors import UserError
+from bakein.tasks.commands.mace_tuning import tuning_param_codegen
+
+
+@pytest.fixture
+def checkout(project):
+    for folder in ("first", "second"):
+        project.write(f"{folder}/mace_run.config", sample(f"merge/{folder}/mace_run.config"))
+    project.write("untuned/notes.txt", "")
+    return project
+
+
+def generate(project, folders, *flags, **options):
+    flags = [f"--binary_dirs={folders}", "--output_path=out/tuning.cc", *flags]
+    return project.bakein("mace-tuning", *flags, **options)
+
+
+@pytest.mark.parametrize("folders", ["first,second", "second,first"])
+def test_the_map_holds_what_the_original_scripts_does(checkout, folders):
+    printed = generate(checkout, folders).stdout.splitlines()
+    assert printed == [
+        *(f"Generate binary from {folder}/mace_run.config" for folder in folders.split(",")),
+        "1 key overridden by a later file",
+    ]
+    assert as_mace_sees(checkout.root / "out/tuning.cc") == expected("merge")[folders]
+
+
+@pytest.mark.parametrize("layout", ["mace-map", "mace-1.0", "mace-1.1"])
+def test_the_command_writes_what_the_task_does_and_nothing_else(checkout, layout):
+    neighbour = checkout.write("out/neighbour.cc", "mine")
+    checkout.write("out/tuning.cc", "old")
+    result = generate(checkout, "first, untuned, second,", "--layout", layout, "--unknown=1")
+    assert "ignoring --unknown=1" in result.stderr
+    bake(checkout, sources="*/mace_run.config", layout=layout)
+    assert {path.name: path.read_bytes() for path in neighbour.parent.iterdir()} == {
+        "neighbour.cc": b"mine",
+        "tuning.cc": checkout.outputs()["tuned/tuned.cc"],
+    }
+
+
+def test_no_tuning_file_at_all_gives_an_empty_map_and_a_warning(checkout):
+    assert "the table is empty" in generate(checkout, "untuned").stderr
+    assert as_mace_sees(checkout.root / "out/tuning.cc") == {}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["first,secnod"], "secnod: is not a folder"),
+        (["damaged"], "damaged/mace_run.config: is damaged at byte 151"),
+        (["first", "--variable_name=a;b"], "must be a C++ name"),
+        (["first", "--output_path="], "--output_path must name"),
+    ],
+)
+def test_a_mistake_leaves_the_last_output(checkout, arguments, message):
+    checkout.write("damaged/mace_run.config", sample("invalid/truncated.bin"))
+    output = checkout.write("out/tuning.cc", "old")
+    assert message in generate(checkout, *arguments, ok=False).stderr
+    assert output.read_text() == "old"
+
+
+def test_the_function_has_the_originals_signature(tmp_path):
+    output = tmp_path / "tuning.cc"
+    tuning_param_codegen(
+        binary_dirs=str(SAMPLES),
+        binary_file_name="edge_values.bin",
+        output_path=str(output),
+        variable_name="kMine",
+    )
+    assert as_mace_sees(output, variable="kMine", compiler="clang++-19") == expected("edge_values")
+    with pytest.raises(UserError, match="unknown layout 'c'"):
+        tuning_param_codegen("", "", output, "kMine", "c")
