@@ -11,20 +11,27 @@ from .files import Bytes
 
 _Field = descriptor_pb2.FieldDescriptorProto
 _FIELD = re.compile(r"(\d+) (\w+) ([!*]?)(\w+)(?:=(\S+))?")
-_LABELS = {"": _Field.LABEL_OPTIONAL, "!": _Field.LABEL_REQUIRED, "*": _Field.LABEL_REPEATED}
+_Features = descriptor_pb2.FeatureSet
 
 
 def message_classes(schema: dict[str, str]) -> dict[str, Any]:
-    """A proto2 class for each row, such as `"Block": "1 idx !int32; 3 ops *Op; 5 next int32=-1"`.
+    """A class for each row, such as `"Block": "1 idx !int32; 3 ops *Op; 5 next int32=-1"`.
 
     `!` marks a required field and `*` a repeated one, which is read packed or not. An enum is an
     `int32`. Fields that a row leaves out are kept, and written back after the others.
     """
-    file = descriptor_pb2.FileDescriptorProto(name="schema.proto")
+    # This edition has proto2's wire format, and unlike proto2 checks that a `string` is UTF-8.
+    file = descriptor_pb2.FileDescriptorProto(
+        name="schema.proto", syntax="editions", edition=descriptor_pb2.EDITION_2023
+    )
+    file.options.features.repeated_field_encoding = _Features.EXPANDED
     for message, row in schema.items():
         fields = file.message_type.add(name=message).field
         for number, name, mark, kind, default in _FIELD.findall(row):
-            field = fields.add(name=name, number=int(number), label=_LABELS[mark])
+            label = _Field.LABEL_REPEATED if mark == "*" else _Field.LABEL_OPTIONAL
+            field = fields.add(name=name, number=int(number), label=label)
+            if mark == "!":
+                field.options.features.field_presence = _Features.LEGACY_REQUIRED
             if kind in schema:
                 field.type, field.type_name = _Field.TYPE_MESSAGE, f".{kind}"
             else:
@@ -39,10 +46,7 @@ def message_classes(schema: dict[str, str]) -> dict[str, Any]:
 
 
 def parse(message_class: Any, data: Bytes, what: str) -> Any:
-    """The message in `data`. `what` names it in the error, as in "an ONNX model".
-
-    A `string` field that is not UTF-8 comes back as `bytes`.
-    """
+    """The message in `data`. `what` names it in the error, as in "an ONNX model"."""
     try:
         message = message_class.FromString(data)
     except DecodeError:

@@ -4,7 +4,10 @@ from bakein.core.errors import UserError
 from bakein.core.protobuf import message_classes, parse
 
 Tree = message_classes(
-    {"Tree": "1 id !int32; 2 leaves *Leaf; 4 next int32=-1", "Leaf": "1 sizes *int64"}
+    {
+        "Tree": "1 id !int32; 2 leaves *Leaf; 3 name string; 4 next int32=-1",
+        "Leaf": "1 sizes *int64",
+    }
 )["Tree"]
 
 
@@ -25,7 +28,7 @@ def test_unknown_fields_are_kept():
     assert parse(Tree, data, "a tree").SerializeToString() == data
 
 
-@pytest.mark.parametrize("data", [b"", b"\x08", b"\x08\x07\x12\x09"])
+@pytest.mark.parametrize("data", [b"", b"\x08", b"\x08\x07\x12\x09", b"\x08\x07\x1a\x01\xff"])
 def test_damage_is_the_users_error(data):
     with pytest.raises(UserError, match="is not a tree"):
         parse(Tree, data, "a tree")

@@ -1,0 +1,63 @@
+"""Writes a model in any form, having checked that the runtime will take it."""
+
+import posixpath
+import shlex
+
+from ..errors import UserError, about
+from ..files import Bytes
+from . import locate
+from .checks import check_model
+from .program import MESSAGES, Model, Type, is_optimised, tensor_of, variables
+
+
+def convert(
+    model: Model, form: str, name: str, unoptimised: bool = False, lite_version: str = ""
+) -> dict[str, list[Bytes]]:
+    """Each file's chunks, under the names of `locate.file_names`. Weights are not copied."""
+    with about(model.paths[0]):
+        check_model(model)
+        if model.form in locate.NAIVE_FORMS and form not in locate.NAIVE_FORMS:
+            model = _with_types(model)
+        if form.startswith("protobuf"):
+            from . import pdmodel
+
+            if form == "protobuf-separate":
+                return pdmodel.write_separate(model)
+            parts = pdmodel.write(model)
+        else:
+            from . import nb
+
+            if not unoptimised and not is_optimised(model.program):
+                raise UserError(_needs_opt(model))
+            single = form in locate.NB_FORMS
+            parts = (
+                [nb.write(model, form, lite_version)] if single else nb.sections(model, form, "")
+            )
+        return dict(zip(locate.file_names(form, name), parts, strict=True))
+
+
+def _with_types(model: Model) -> Model:
+    """The other forms would call an undescribed tensor a BOOL. Like opt, we take it for FP32."""
+    program = MESSAGES["Program"]()
+    program.CopyFrom(model.program)
+    weights = {w.tensor.name: (w.data_type, w.tensor.shape) for w in model.weights}
+    for var in variables(program):
+        if var.type.kind == Type.LOD_TENSOR and not tensor_of(var.type):
+            tensor = var.type.lod_tensor.tensor
+            tensor.data_type, tensor.dims[:] = weights.get(var.name, (Type.FP32, [-1]))
+    return model._replace(program=program)
+
+
+def _needs_opt(model: Model) -> str:
+    if model.form == "protobuf":
+        first, source = "run", [f"--model_file={model.paths[0]}", f"--param_file={model.paths[1]}"]
+    elif model.form == "protobuf-separate":
+        first, source = "run", [f"--model_dir={posixpath.dirname(model.paths[0]) or '.'}"]
+    else:
+        first, source = "convert it to protobuf in DIR and run", ["--model_dir=DIR"]
+    command = ["paddle_lite_opt", *source, "--valid_targets=arm", "--optimize_out=optimised"]
+    return (
+        "has not been through Paddle-Lite's opt, so it may lack casts and crash on the device; "
+        f"{first}\n    {shlex.join(command)}\nand convert optimised.nb. To take the risk instead, "
+        "say unoptimised = true (--unoptimised)"
+    )
