@@ -10,6 +10,9 @@ from .arrays import elements, flat_bytes, numpy_dtype
 from .dtypes import DTYPES, DType
 from .tensor import Tensor
 
+# E8M0 holds only powers of two, with no sign and no zero: it is for scales.
+TARGETS = [name for name, dtype in DTYPES.items() if dtype.is_float and "e8m0" not in name]
+
 
 class OutOfRangeError(UserError):
     """A value that the type cannot hold, at the flat position `index`."""
@@ -21,9 +24,8 @@ class OutOfRangeError(UserError):
 
 def cast(tensor: Tensor, dtype: DType) -> Tensor:
     """A float tensor as another float type, computed as it is read. Others are left as they are."""
-    if not dtype.is_float:
-        floats = ", ".join(name for name, known in DTYPES.items() if known.is_float)
-        raise UserError(f"cannot cast to {dtype.name}; choose from {floats}")
+    if dtype.name not in TARGETS:
+        raise UserError(f"cannot cast to {dtype.name}; choose from {', '.join(TARGETS)}")
     if not tensor.dtype.is_float or tensor.dtype == dtype:
         return tensor
     exact = np.float64 if tensor.dtype.name == "float64" else np.float32

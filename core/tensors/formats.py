@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from typing import NamedTuple
 
@@ -11,8 +11,6 @@ from ..files import Files
 from .limits import check_count
 from .sidecars import other_part, part_number
 from .tensor import Tensor
-
-Reader = Callable[[Files, str], list[Tensor]]
 
 
 class Format(NamedTuple):
@@ -40,30 +38,18 @@ FORMATS = (
 )
 
 
-def named_format(path: str) -> Format | None:
-    """The format that the file's name declares."""
-    return next((known for known in FORMATS if path.lower().endswith(known.suffixes)), None)
-
-
-def find_reader(files: Files, path: str) -> Reader | None:
-    """The reader that the name calls for, or failing that the first bytes."""
-    found = named_format(path)
-    if not found and not files.is_dir(path):
-        start = bytes(files.map(path)[:256])
-        found = next((f for f in FORMATS if f.magic and re.match(f.magic, start, re.DOTALL)), None)
-    if found:
-        return getattr(import_module(found.module, __package__), found.function)
-    from ..models import forms
-
-    return forms.read_weights if forms.is_model(files, path) else None
+def find_format(files: Files, path: str) -> Format | None:
+    """The format that the file's name declares, or failing that its first bytes."""
+    if named := [known for known in FORMATS if path.lower().endswith(known.suffixes)]:
+        return named[0]
+    start = b"" if files.is_dir(path) else bytes(files.map(path)[:256])
+    return next((f for f in FORMATS if f.magic and re.match(f.magic, start, re.DOTALL)), None)
 
 
 def read_tensors(files: Files, path: str) -> list[Tensor]:
     """The tensors of a weights file or a Paddle model. Their data is not touched yet."""
     with about(path):
-        if not (reader := find_reader(files, path)):
-            raise UserError(_unknown(files, path))
-        tensors = reader(files, path)
+        tensors = _reader(files, path)(files, path)
         check_count(len(tensors))
         names: set[str] = set()
         for tensor in tensors:
@@ -77,14 +63,18 @@ def read_tensors(files: Files, path: str) -> list[Tensor]:
 
 def read_all(files: Files, paths: Iterable[str]) -> list[Tensor]:
     """The tensors of several files, such as a glob's matches, as one set of weights."""
-    tensors: list[Tensor] = []
+    leading = _leading(files, list(dict.fromkeys(paths)))
+    return joined({path: read_tensors(files, path) for path in leading})
+
+
+def joined(by_file: Mapping[str, list[Tensor]]) -> list[Tensor]:
+    """Every file's tensors, so long as no two files use one name."""
     homes: dict[str, str] = {}
-    for path in _leading(files, list(dict.fromkeys(paths))):
-        for tensor in read_tensors(files, path):
+    for path, tensors in by_file.items():
+        for tensor in tensors:
             if (home := homes.setdefault(tensor.name, path)) != path:
                 raise UserError(f"tensor {tensor.name!r} is in {home} too; narrow the source", path)
-            tensors.append(tensor)
-    return tensors
+    return [tensor for tensors in by_file.values() for tensor in tensors]
 
 
 def _leading(files: Files, paths: list[str]) -> Iterable[str]:
@@ -105,11 +95,17 @@ def _leading(files: Files, paths: list[str]) -> Iterable[str]:
             yield path
 
 
-def _unknown(files: Files, path: str) -> str:
+def _reader(files: Files, path: str) -> Callable[[Files, str], list[Tensor]]:
+    if found := find_format(files, path):
+        return getattr(import_module(found.module, __package__), found.function)
+    from ..models import forms
+
+    if forms.is_model(files, path):
+        return forms.read_weights
     if files.is_dir(path):
-        return "is a folder, and not a Paddle model; name the weights file in it"
+        raise UserError("is a folder, and not a Paddle model; name the weights file in it")
     suffixes = ", ".join(known.suffixes[0] for known in FORMATS[:-1])
-    return (
+    raise UserError(
         f"is not in a weights format that bakein reads ({suffixes}, Paddle); "
         "if it is raw data, state its dtype and shape"
     )

@@ -5,7 +5,7 @@ from math import prod
 
 from ..errors import UserError
 from ..files import Bytes
-from .dtypes import DType
+from .dtypes import DTYPES, DType
 from .tensor import Tensor
 
 MOST_RANK = 32
@@ -46,14 +46,23 @@ def checked(name: str, dtype: DType, shape: Sequence[int], data: Bytes) -> Tenso
     return Tensor(name, dtype, shape, lambda: (data,))
 
 
-def unusable(name: str, kind: str, shape: Sequence[int], path: str) -> Tensor:
+def unusable(name: str, kind: str, shape: Sequence[int], path: str, why: str = "") -> Tensor:
     """A tensor of a type that has no C array, such as strings: listed, but an error to use."""
+    why = why or (
+        f"holds {kind} values, which bakein has no type for; "
+        "leave it out with `exclude`, or with --exclude for `bakein convert`"
+    )
 
     def refuse() -> Iterable[Bytes]:
-        raise UserError(
-            f"tensor {name!r} holds {kind} values, which are not plain numbers; leave it out "
-            "with `exclude`, or with --exclude for `bakein convert`",
-            path,
-        )
+        raise UserError(f"tensor {name!r} {why}", path)
 
     return Tensor(name, DType(kind, "<u1", 1), check_shape(name, shape), refuse)
+
+
+def is_usable(tensor: Tensor) -> bool:
+    return tensor.dtype.name in DTYPES
+
+
+def check_usable(tensor: Tensor) -> None:
+    if not is_usable(tensor):
+        tensor.pieces()  # raises, saying why

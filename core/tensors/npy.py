@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..errors import UserError
 from ..files import Bytes, Files
 from .dtypes import DTYPES, DType
-from .limits import check_shape, check_size, unusable
+from .limits import check_shape, check_size, check_usable, unusable
 from .raw import only, stem
 from .tensor import Tensor
 
@@ -40,7 +40,9 @@ def read(files: Files, path: str) -> list[Tensor]:
     data, name = files.map(path), stem(path)
     header = parse_header(name, data)
     body = data[header.size :]
-    return [stored_tensor(path, name, header, len(body), lambda: (body,))]
+    tensor = stored_tensor(path, name, header, len(body), lambda: (body,))
+    check_usable(tensor)  # it is all that the file holds
+    return [tensor]
 
 
 def header_size(start: Bytes) -> int:
@@ -60,7 +62,7 @@ def parse_header(name: str, start: Bytes) -> Header:
     if len(text) < size or not (descr and order and shape):
         raise UserError(f"is cut short or damaged: tensor {name!r} has no sound .npy header")
     sizes = check_shape(name, [int(digits) for digits in re.findall("[0-9]+", shape[1])])
-    return Header(size, descr[1] or "<", descr[2] or "[", order[1] == "True", sizes)
+    return Header(size, ">" if descr[1] == ">" else "<", descr[2] or "[", order[1] == "True", sizes)
 
 
 def stored_tensor(
@@ -70,13 +72,8 @@ def stored_tensor(
 
     It gives a tuple of one piece if they are mapped, and an iterator if they are inflated.
     """
-    if header.code.startswith("O"):
-        from .pickles import refuse_objects
-
-        return refuse_objects(path, name, header.shape)
     if not (dtype := _TYPES.get(header.code)):
-        kind = _OTHER_KINDS.get(header.code[0], f"numpy {header.code!a}")
-        return unusable(name, kind, header.shape, path)
+        return _not_numbers(path, name, header)
     check_size(name, dtype, header.shape, size)
     transposed = header.fortran and prod(header.shape) > max(header.shape, default=1)
     if not transposed and header.byte_order != ">":
@@ -96,6 +93,18 @@ def stored_tensor(
             yield from row_major(array.reshape(header.shape, order="F") if transposed else array)
 
     return Tensor(name, dtype, header.shape, pieces)
+
+
+def _not_numbers(path: str, name: str, header: Header) -> Tensor:
+    if header.code.startswith("O"):
+        from .pickles import advice
+
+        return unusable(name, "object", header.shape, path, advice(path))
+    if header.code in ("V1", "V2", "f1"):
+        why = "has lost its type, as bfloat16 and FP8 do in a .npy; save it as .safetensors"
+        return unusable(name, "untyped", header.shape, path, why)
+    kind = _OTHER_KINDS.get(header.code[0], f"numpy {header.code!a}")
+    return unusable(name, kind, header.shape, path)
 
 
 def write(tensors: Sequence[Tensor]) -> Iterator[Bytes]:

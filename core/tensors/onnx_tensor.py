@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ..errors import UserError, about
 from ..files import Bytes
 from .dtypes import DTYPES, DType
-from .limits import MOST_RANK, check_shape, checked, unusable
+from .limits import MOST_RANK, check_shape, checked, is_usable, unusable
 from .tensor import Tensor
 from .wire import Message
 
@@ -77,11 +77,11 @@ class TensorReader:
 
         shape = _shape(name, proto, _SPARSE_DIMS)
         values = self.plain(name, proto.message(SPARSE_VALUES))
-        if values.dtype.name not in DTYPES:
+        if not is_usable(values):
             return unusable(name, values.dtype.name, shape, self._path)
         indices = self.plain(name, proto.message(_SPARSE_INDICES))
         forms = [(values.count,), (values.count, len(shape))]  # flat indices, or coordinates
-        if values.count and (indices.shape not in forms or "i" not in indices.dtype.storage):
+        if values.count and (indices.shape not in forms or indices.dtype.name != "int64"):
             raise UserError(f"sparse tensor {name!r} has indices that do not match its values")
 
         def locator() -> "Locate":

@@ -2,11 +2,9 @@
 
 import posixpath
 import shlex
-from collections.abc import Iterable, Sequence
 
 from ..errors import UserError
-from ..files import Bytes, Files
-from .dtypes import DType
+from ..files import Files
 from .tensor import Tensor
 
 _TORCH = (
@@ -41,27 +39,14 @@ _SCRIPTS = {
 
 def read(files: Files, path: str) -> list[Tensor]:
     files.map(path)  # a missing file, or a Git LFS pointer, is the first thing to mend
-    raise _refusal(path, "is a pickle")
+    raise UserError(advice(path), path)
 
 
-def refuse_objects(path: str, name: str, shape: Sequence[int]) -> Tensor:
-    """An object array: an error at once in a .npy, and in a .npz unless it is left out."""
-    error = _refusal(path, f"tensor {name!r} is a pickle of Python objects")
-    if path.lower().endswith(".npy"):
-        raise error
-
-    def refuse() -> Iterable[Bytes]:
-        raise error
-
-    return Tensor(name, DType("object", "<u1", 1), tuple(shape), refuse)
-
-
-def _refusal(path: str, what: str) -> UserError:
+def advice(path: str) -> str:
     base, suffix = posixpath.splitext(path)
     script = _SCRIPTS.get(suffix.lower(), _TORCH)
     result = base + (".safetensors" if script == _TORCH else "-plain.npz")
-    return UserError(
-        f"{what}, and loading one can run any code. If you trust it, convert it with\n"
-        f'  python -c "{script}" {shlex.join([path, result])}',
-        path,
+    return (
+        "is a pickle, and loading one can run any code. If you trust it, convert it with\n"
+        f'  python -c "{script}" {shlex.join([path, result])}'
     )

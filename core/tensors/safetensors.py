@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ..documents import read_json
 from ..errors import UserError, about
 from ..files import Bytes, Files
 from .dtypes import DTYPES
@@ -75,12 +76,8 @@ def _fields(name: str, entry: Any) -> tuple[str, list[int], int, int]:
 
 def read_index(files: Files, path: str) -> list[Tensor]:
     """The tensors of the shards that an index names. Other files in the folder play no part."""
-    try:
-        homes = json.loads(files.text(path))["weight_map"]
-    except json.JSONDecodeError as error:
-        raise UserError(f"is not valid JSON: {error.msg}", path, error.lineno) from None
-    except (KeyError, TypeError, ValueError, RecursionError):
-        homes = None
+    index = read_json(files, path)
+    homes = index.get("weight_map") if isinstance(index, dict) else None
     if not isinstance(homes, dict) or not all(isinstance(home, str) for home in homes.values()):
         raise UserError('is not an index: it needs a "weight_map" from tensor names to files')
     tensors = []

@@ -1,0 +1,41 @@
+"""A tensor's range, and how many of its values are not finite, found a piece at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import elements
+from .tensor import Tensor
+
+
+class Summary(NamedTuple):
+    least: float | None  # of the finite values, if any; of their magnitudes if they are complex
+    greatest: float | None
+    nans: int
+    infinities: int
+
+
+def summarise(tensor: Tensor) -> Summary:
+    ends, nans, infinities, left = [], 0, 0, tensor.count
+    for piece in tensor.slices():
+        values = elements(tensor.dtype, piece)[:left]  # a packed type may end in padding
+        left -= len(values)
+        if "int" in tensor.dtype.name or tensor.dtype.name == "bool":
+            values = values if values.itemsize > 1 else values.astype(np.int16)
+        else:
+            with np.errstate(all="ignore"):
+                values = values if values.itemsize > 2 else values.astype(np.float32)
+                finite = values[np.isfinite(values)]
+                count = int(np.isnan(values).sum())
+                nans, infinities = nans + count, infinities + len(values) - len(finite) - count
+                values = abs(finite.astype(complex)) if np.iscomplexobj(finite) else finite
+        if len(values):
+            ends += [values.min(), values.max()]
+    if not ends:
+        return Summary(None, None, nans, infinities)
+    return Summary(_number(min(ends)), _number(max(ends)), nans, infinities)
+
+
+def _number(value: np.generic) -> float:
+    """By way of its shortest text, so that a float32's 0.1 does not show as 0.10000000149."""
+    return int(value) if isinstance(value, np.integer) else float(str(value))

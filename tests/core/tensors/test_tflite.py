@@ -1,0 +1,125 @@
+import ml_dtypes
+import numpy as np
+import pytest
+import tflite
+from weights_files import TFLite, assert_holds, noise, read, refusal
+
+CODES = ["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
+W = noise("i1")
+
+
+@pytest.fixture
+def model():
+    return TFLite()
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "m.tflite"
+
+
+def test_constants_of_every_type_are_read_and_computed_tensors_are_not(model, path):
+    arrays = {code: noise(code) for code in CODES} | {"bf16": noise(ml_dtypes.bfloat16)}
+    arrays |= {"scalar": np.array(2.5), "empty": np.zeros((0, 3), "f4")}
+    computed = [model.tensor("x", "float32", [4]), model.tensor("y", "float32", [4], b"")]
+    model.save(path, computed + [model.constant(*item) for item in arrays.items()])
+    assert_holds(path, arrays)
+
+
+def test_int4_stays_packed(model, path):
+    model.save(path, [model.tensor("w", "int4", [3], b"\xf1\x07")])
+    assert bytes(read(path)["w"].data()) == b"\xf1\x07"
+    assert_holds(path, {"w": np.array([1, -1, 7], ml_dtypes.int4)})
+
+
+def test_scales_and_zero_points_become_tensors_for_inputs_too(model, path):
+    weights = model.constant("w", W, Quantization=model.quantisation([1, 2, 3, 4], [0] * 4, 1))
+    image = model.tensor("image", "int8", [1, 8], Quantization=model.quantisation([0.5], [-128]))
+    plain = model.constant("plain", W, Quantization=model.quantisation([], []))
+    expected = {"w": W, "w.scale": np.float32([1, 2, 3, 4]), "w.zero_point": np.zeros(4, "i8")}
+    expected |= {"w.quantized_dimension": np.int32(1), "plain": W}
+    expected |= {"image.scale": np.float32([0.5]), "image.zero_point": np.int64([-128])}
+    assert_holds(model.save(path, [weights, image, plain]), expected)
+
+
+def test_names_that_repeat_or_are_stripped_get_their_place(model, path):
+    first = [model.constant("w", W), model.constant("", W), model.constant("b", W)]
+    second = [model.constant("w", W, Quantization=model.quantisation([1], []))]
+    assert list(read(model.save(path, first, second))) == [
+        "w#0.0",
+        "#0.1",
+        "b",
+        "w#1.0",
+        "w#1.0.scale",
+    ]
+
+
+def test_a_buffer_past_the_flatbuffer_is_read(model, path):
+    index = model.buffer(Offset=1024, Size=W.nbytes)
+    model.save(path, [model.tensor("w", "int8", W.shape, Buffer=index)])
+    assert "cut short" in refusal(path)
+    path.write_bytes(path.read_bytes().ljust(1024, b"\0") + W.tobytes())
+    assert_holds(path, {"w": W})
+
+
+def test_a_buffer_in_another_file_is_read(model, path):
+    # The tflite package's schema predates these tables, so their slots are filled by number.
+    def table(slots, **values):
+        model.builder.StartObject(slots)
+        for key, value in values.items():
+            kind, slot = key.split("_")
+            getattr(model.builder, f"Prepend{kind}Slot")(int(slot), value, 0)
+        return model.builder.EndObject()
+
+    name, file = map(model.builder.CreateString, ("w", "m.weights"))
+    tensor = table(11, Int8_1=tflite.TensorType.INT8, UOffsetTRelative_3=name, Uint32_10=7)
+    graphs = model.vector([model.table("SubGraph", Tensors=[tensor])])
+    groups = model.vector([table(1, UOffsetTRelative_0=file)])
+    externals = model.vector([table(5, Uint32_0=7, Uint64_2=2, Uint64_3=1)])
+    top = table(
+        10, UOffsetTRelative_2=graphs, UOffsetTRelative_8=groups, UOffsetTRelative_9=externals
+    )
+    model.builder.Finish(top, b"TFL3")
+    path.write_bytes(model.builder.Output())
+    assert "m.weights', which is missing" in refusal(path)
+    path.with_name("m.weights").write_bytes(b"\1\2\3\4")
+    assert_holds(path, {"w": np.int8(3)})
+
+
+DENSE = np.float32([[1, 0, 2, 3], [0, 4, 0, 0], [0, 0, 5, 0], [0, 0, 0, 6]])
+
+
+@pytest.mark.parametrize(
+    ("values", "layout"),
+    [
+        ([1, 2, 3, 4, 5, 6], ([0, 1], [], 4, ([0, 3, 4, 5, 6], [0, 2, 3, 1, 2, 3]))),
+        ([1, 4, 2, 5, 3, 6], ([1, 0], [], 4, ([0, 1, 2, 4, 6], [0, 1, 0, 2, 0, 3]))),
+        (
+            [1, 0, 0, 4, 2, 3, 0, 0, 5, 0, 0, 6],
+            ([0, 1, 2, 3], [0, 1], 2, ([0, 2, 3], [0, 1, 1]), 2, 2),
+        ),
+    ],
+    ids=["rows", "columns", "blocks"],
+)
+def test_a_sparse_tensor_becomes_dense(model, path, values, layout):
+    data, sparsity = np.float32(values).tobytes(), model.sparsity(*layout)
+    model.save(path, [model.tensor("w", "float32", [4, 4], data, Sparsity=sparsity)])
+    assert_holds(path, {"w": DENSE})
+
+
+@pytest.mark.parametrize(
+    ("tensor", "cause"),
+    [
+        (lambda m: m.tensor("w", "int8", [2], b"123"), "takes 2"),
+        (lambda m: m.tensor("w", "int8", [-1], b"1"), "negative"),
+        (lambda m: m.tensor("w", "int8", [1], Buffer=9), "a buffer that is not there"),
+        (lambda m: m.tensor("w", "string", [1], b"text"), "holds string values"),
+        (lambda m: m.tensor("w", "int8", [4], b"1", Sparsity=m.sparsity([0], [], 4)), "not fit"),
+        (
+            lambda m: m.tensor("w", "int8", [4], b"1", Sparsity=m.sparsity([0], [], ([0, 1], [4]))),
+            "out of range",
+        ),
+    ],
+)
+def test_damage_is_named(model, path, tensor, cause):
+    assert cause in refusal(model.save(path, [tensor(model)]))
