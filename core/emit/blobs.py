@@ -10,7 +10,7 @@ from .ctext import identifier
 
 
 def blob_files(target: str, source: str, data: Bytes, style: Style) -> list[Output]:
-    """The header, any payload, and the file named `source`, which defines the array."""
+    """Any payload, the file named `source`, which defines the array, and the header."""
     prefix = identifier(target)
     array = Array.of(Tensor.of(target, DTYPES["uint8"], [len(data)], data), prefix, "data")
     header = Output(
@@ -18,4 +18,4 @@ def blob_files(target: str, source: str, data: Bytes, style: Style) -> list[Outp
         lambda: rendered("blob.h", prefix=prefix, array=array),
         layout_digest([array]),
     )
-    return [header, *source_files(target, source, [array], style)]
+    return [*source_files(target, source, [array], style), header]

@@ -1,7 +1,7 @@
 """Tensors as a header, a table that finds them by name, and shards that hold their data."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from ..errors import UserError
 from ..output import Output
@@ -35,12 +35,8 @@ def params_files(
         starts = list(accumulate((len(array.tensor.shape) for array in arrays), initial=0))
         yield Output(f"{target}.c", lambda: rendered("table.c", **values, starts=starts), layout)
 
-    written: set[str] = set()  # equal tensors share a payload
-    for outputs in _shards(target, arrays, style, shards):
-        for output in outputs:
-            if output.name not in written:
-                written.add(output.name)
-                yield output
+    outputs = chain.from_iterable(_shards(target, arrays, style, shards))
+    yield from {output.name: output for output in outputs}.values()  # equal payloads are one file
 
 
 def _arrays(prefix: str, tensors: Sequence[Tensor]) -> list[Array]:
@@ -48,8 +44,8 @@ def _arrays(prefix: str, tensors: Sequence[Tensor]) -> list[Array]:
     named = {tensor.name.encode(errors="surrogateescape"): tensor for tensor in tensors}
     if len(longest := max(named, key=len)) > LONGEST_NAME:
         raise UserError(
-            f"the name of tensor {named[longest].name[:40]!r}... is over {LONGEST_NAME} bytes long; "
-            "shorten it, or exclude the tensor"
+            f"the name of tensor {named[longest].name[:40]!r}... is over {LONGEST_NAME} bytes "
+            "long; shorten it, or exclude the tensor"
         )
     ordered = [named[name] for name in sorted(named)]
     found = stems([tensor.name for tensor in ordered])
@@ -69,12 +65,10 @@ def _shards(
     def files(index: int) -> list[Output]:
         return source_files(target, shard_file(target, index, style.suffix), groups[index], style)
 
-    # The largest go first, so that the threads which write them end together.
-    order = sorted(range(count), key=lambda index: -sum(array.nbytes for array in groups[index]))
     if total < _THREADS_FROM:
-        yield from map(files, order)
+        yield from map(files, range(count))
         return
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(2) as pool:  # hashing is all that is done for most shards
-        yield from pool.map(files, order)
+        yield from pool.map(files, range(count))

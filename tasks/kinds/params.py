@@ -32,6 +32,8 @@ class Options(ArrayOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not self.source:
+            raise OptionError("source", "must name at least one file")
         if self.shape is not None and self.dtype is None:
             raise OptionError("shape", "describes a raw file, which needs a dtype as well")
         if self.dtype is not None:
