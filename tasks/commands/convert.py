@@ -18,6 +18,8 @@ from ..views.weights import counted
 from . import convert_model
 from .tensor_flags import add_tensor_flags, style_flags
 
+_MODEL_SUFFIXES = (".nb", ".pdmodel")
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("input", metavar="IN", help="weights, a quoted glob of them, or a model")
@@ -69,17 +71,9 @@ def _chunks(tensors: list[Tensor], source: str, format: str, args: Namespace) ->
 
 
 def _convert_model(args: Namespace) -> int:
-    from ...core.models.forms import is_model
-
-    if (
-        not args.format
-        and not args.output.lower().endswith(".nb")
-        and not is_model(Files(), args.input)
-    ):
-        known = ", ".join(f".{name}" for name in WRITERS)
-        raise UserError(
-            f"the name gives no format; end it in {known}, or give --format", args.output
-        )
+    if not args.format and not args.output.lower().endswith(_MODEL_SUFFIXES):
+        known = ", ".join([*(f".{name}" for name in WRITERS), *_MODEL_SUFFIXES])
+        raise UserError(f"give --format, or end the name in one of {known}", args.output)
     if args.include or args.exclude or args.dtype or args.shape is not None:
         raise UserError("a model is converted whole: leave out the flags that pick or cast tensors")
     return convert_model.run(args)

@@ -1,0 +1,145 @@
+import os
+import shlex
+import sys
+from itertools import pairwise
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+from gguf import GGMLQuantizationType as Kind
+from safetensors.numpy import save_file
+from weights_files import assert_holds, noise, read, save_gguf
+
+from bakein.tasks.cli import main
+from support import FIXTURES, doc_blocks, run
+
+ARRAYS = {code: noise(code) for code in ("b1", "i1", "u2", "i8", "f2", "f4", "f8", "c8")}
+ARRAYS |= {"a b/é": np.array(-0.0), "empty": np.zeros((0, 3), "f4")}
+MODEL = FIXTURES / "paddle" / "fluidconv" / "meta2.nb"
+
+
+@pytest.fixture
+def convert(tmp_path, monkeypatch, capsys):
+    def converted(*arguments, status=0):
+        assert main(["convert", *map(str, arguments)]) == status
+        return capsys.readouterr().err
+
+    monkeypatch.chdir(tmp_path)
+    np.savez("w.npz", **ARRAYS)
+    return converted
+
+
+def test_tensors_go_through_every_format_bit_for_bit(convert):
+    names = ["w.npz", "a.safetensors", "deep/b.TXT", "c.npz"]
+    for source, target in pairwise(names):
+        convert(source, target)
+        assert_holds(target, ARRAYS)
+
+
+@pytest.mark.parametrize("suffix", ["safetensors", "npz", "txt"])
+def test_output_is_the_same_on_every_run(project, suffix):
+    np.savez(project.root / "w.npz", **ARRAYS)
+    for seed in "12":
+        environment = {"PYTHONHASHSEED": seed, "TZ": f"UTC+{seed}"}
+        project.bakein("convert", "w.npz", f"{seed}.{suffix}", env=environment)
+    assert len({path.read_bytes() for path in project.root.glob(f"[12].{suffix}")}) == 1
+
+
+def test_one_tensor_goes_to_npy_to_raw_and_back(convert):
+    convert("w.npz", "one.npy", "--tensor", "f4")
+    convert("one.npy", "one.dat", "--format", "raw")
+    assert Path("one.dat").read_bytes() == ARRAYS["f4"].tobytes()
+    convert("one.dat", "back.npz", "--dtype", "float32", "--shape", "3x4")
+    assert_holds("back.npz", {"one": ARRAYS["f4"]})
+
+
+def test_tensors_are_picked_and_floats_cast_as_in_a_config(convert):
+    np.savez("m.npz", **{"a.w": np.float32([0.1]), "a.n": np.int64([3]), "a.x": ["text"], "b": 1})
+    flags = ["--include", "a.*", "--exclude", "*.x", "--exclude", "typo", "--dtype", "bfloat16"]
+    assert "'typo' matches no tensor" in convert("m.npz", "m.safetensors", *flags)
+    assert_holds(
+        "m.safetensors", {"a.w": np.array([0.1], ml_dtypes.bfloat16), "a.n": np.int64([3])}
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "text"),
+    [
+        ([], "2x2xf32=[1 0.33333334][-2 0]"),
+        (["--six-digits"], "2x2xf32=[1 0.333333][-2 0]"),
+        (["--max-elements", 1], "2x2xf32=[1...][...]"),
+        (
+            ["--mode", "unsigned", "--dialect", "2019"],
+            "2x2xu32=[1065353216 1051372203][3221225472 0]",
+        ),
+    ],
+)
+def test_a_nameless_tensor_becomes_bare_text_in_the_style_asked_for(convert, flags, text):
+    np.save("x.npy", np.float32([[1, 1 / 3], [-2, 0]]))
+    convert("x.npy", "y.txt", *flags)
+    assert Path("y.txt").read_text() == text + "\n"
+
+
+def test_a_file_can_be_converted_onto_itself(convert):
+    array = noise("i4", (2000, 1000))
+    np.save("x.npy", array.T)
+    convert("x.npy", "x.npy")
+    assert_holds("x.npy", {"x": array.T})
+
+
+def test_a_model_gives_its_weights_or_another_form(convert):
+    convert(MODEL, "m.safetensors")
+    convert(MODEL, "m.nb")
+    convert(MODEL, "folder", "--format", "protobuf")
+    for path in ("m.safetensors", "m.nb", "folder"):
+        assert bytes(read(path)["fc_0.w_0"].data()) == bytes(read(MODEL)["fc_0.w_0"].data())
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("w.npz old.npy", "w.npz: a .npy file holds one tensor, and there are 10; pick one"),
+        ("w.npz old.bin", "a raw file holds one tensor"),
+        ("half.safetensors old.npy", "numpy has no type for tensor 'w', which is bfloat16"),
+        ("half.safetensors old.npz", "numpy has no type for tensor 'w'"),
+        ("half.safetensors old.txt --dialect 2019", "no type for bfloat16"),
+        ("blocks.gguf old.safetensors", "no type for tensor 'w', which is Q4_0"),
+        ("blocks.gguf old.txt", "no type for Q4_0"),
+        ("odd.npz old.safetensors --tensor wide", "which is complex128"),
+        ("odd.npz old.safetensors --tensor __metadata__", "keeps the name"),
+        ("odd.npz old.npz", "tensor 'labels' holds string values"),
+        ("odd.npz old.npy --tensor big --dtype float16", "odd.npz: tensor 'big', element 1: 1e+10"),
+        ("w.npz old.npz --tensor f5", "'f5' matches no tensor"),
+        ("w.npz old.npz --exclude *", "leave no tensor"),
+        ("w.npz old.npz --dtype flaot16", "did you mean 'float16'?"),
+        ("w.npz old.npz --six-digits", "apply only to a .txt"),
+        ("w.npz old.onnx", "old.onnx: give --format"),
+        ("w.npz old.nb --dtype float16", "converted whole"),
+        ("lost.npz old.npz", "matches no file"),
+    ],
+)
+def test_a_refusal_says_why_and_leaves_the_old_file(convert, command, message):
+    save_file({"w": noise(ml_dtypes.bfloat16)}, "half.safetensors")
+    save_gguf("blocks.gguf", {"w": (noise("u1", (1, 18)), Kind.Q4_0)})
+    np.savez("odd.npz", wide=[1j], __metadata__=1, labels=["cat"], big=[1, 1e10])
+    (old := Path(command.split()[1])).write_bytes(b"old")
+    before = sorted(os.listdir())
+    assert message in convert(*command.split(), status=1)
+    assert (old.read_bytes(), sorted(os.listdir())) == (b"old", before)
+
+
+def test_the_commands_in_the_docs_run_as_shown(project):
+    project.write("net.txt", doc_blocks("docs/weights.md", "text")[0])
+    steps = "".join(doc_blocks("docs/weights.md", "console")).split("$ bakein ")[1:]
+    assert len(steps) > 3
+    for step in steps:
+        command, _, shown = step.partition("\n")
+        result = project.bakein(*shlex.split(command), ok=not shown.startswith("error"))
+        assert result.stdout + result.stderr == shown
+
+
+def test_the_python_in_the_docs_runs(tmp_path):
+    blocks = doc_blocks("docs/python.md", "python")
+    assert len(blocks) > 3
+    run(sys.executable, "-c", "\n".join(blocks), cwd=tmp_path)
