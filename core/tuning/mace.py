@@ -29,10 +29,6 @@ def read_records(data: bytes) -> Settings:
             raise damage(start, f"{what} claims {length} bytes; {len(data) - start - 4} remain")
         return data[start + 4 : end], end
 
-    @cache  # most keys share their values with others
-    def unpack(values: bytes) -> Setting:
-        return Setting(struct.unpack(f"<{len(values) // 4}I", values))
-
     settings: Settings = {}
     (count,), end = _COUNT.unpack_from(data), _COUNT.size
     for _ in range(count):
@@ -42,8 +38,9 @@ def read_records(data: bytes) -> Settings:
             raise damage(start, _BAD_KEY)
         if len(values) % 4:
             raise damage(middle, f"{len(values)} bytes are not a list of 32-bit values")
+        setting = Setting(struct.unpack(f"<{len(values) // 4}I", values))
         # MACE's runtime would keep the first and its script the last, so neither is safe.
-        if settings.setdefault(key, setting := unpack(values)) != setting:
+        if settings.setdefault(key, setting) != setting:
             raise damage(start, f"key {shown(key)!r} comes again, with other values")
     if end < len(data):
         raise damage(end, f"{len(data) - end} bytes follow the last of its {count} records")
@@ -51,14 +48,12 @@ def read_records(data: bytes) -> Settings:
 
 
 def write_records(settings: Settings) -> bytes:
-    @cache
-    def pack(values: tuple[int, ...]) -> bytes:
-        return struct.pack(f"<i{len(values)}I", 4 * len(values), *values)
-
-    records = (
-        _LENGTH.pack(len(key)) + key + pack(settings[key].values) for key in sorted(settings)
-    )
-    return _COUNT.pack(len(settings)) + b"".join(records)
+    data = bytearray(_COUNT.pack(len(settings)))
+    for key in sorted(settings):
+        values = settings[key].values
+        data += _LENGTH.pack(len(key)) + key
+        data += struct.pack(f"<i{len(values)}I", 4 * len(values), *values)
+    return bytes(data)
 
 
 def has_crc(data: bytes) -> bool:

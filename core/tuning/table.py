@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from ..errors import UserError
@@ -80,17 +81,14 @@ def encoded(text: str) -> bytes:
 
 
 def listed(values: Sequence[object]) -> Setting:
-    for place, value in enumerate(values, 1):
-        if type(value) is not int or value not in INT64:
-            raise UserError(f"value {place} is not a whole number that fits 64 bits, signed")
-    return Setting(tuple(values))  # pyright: ignore[reportArgumentType]
+    return Setting(tuple(_whole(value, f"value {place}") for place, value in enumerate(values, 1)))
 
 
 def named(parameters: Mapping[str, object]) -> Setting:
-    """Named parameters. Those that are whole numbers are the values too, in the same order."""
+    """The values stop at the first parameter that is no integer, so that none changes place."""
     pairs = tuple((name, _parameter(name, value)) for name, value in parameters.items())
-    values = listed([value for _, value in pairs if isinstance(value, int)]).values
-    setting = Setting(values, pairs)
+    integers = takewhile(lambda value: isinstance(value, int), (value for _, value in pairs))
+    setting = Setting(tuple(map(int, integers)), pairs)
     if len(setting.options.encode()) > MOST_TEXT_BYTES:
         raise UserError(f"its options have more than {MOST_TEXT_BYTES} bytes")
     return setting
@@ -100,11 +98,19 @@ def _parameter(name: str, value: object) -> int | float | str:
     if not (name.isascii() and name.isidentifier()):
         raise UserError(f"{name[:60]!r} cannot be a macro's name; a key with a dot needs quotes")
     if isinstance(value, int):
-        return int(value)  # true is 1
+        return _whole(int(value), name)  # true is 1
     if isinstance(value, float) and math.isfinite(value):
         return value
     if not isinstance(value, str):
         raise UserError(f"{name} must be one number or string; a key with a dot needs quotes")
     if not value.isprintable() or re.search(r"""["'\\]""", value):  # it must stay one option
         raise UserError(f"{name} must not hold quotes, backslashes or control characters")
+    return value
+
+
+def _whole(value: object, what: str) -> int:
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)  # as spreadsheets and data frames write it
+    if type(value) is not int or value not in INT64:
+        raise UserError(f"{what} is not a whole number that fits 64 bits, signed")
     return value

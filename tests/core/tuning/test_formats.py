@@ -162,10 +162,10 @@ def test_kernel_tuner_follows_an_objective_whose_direction_is_known(objective, b
     assert values(tuner_runs(*runs, objective=objective)) == {"scale/65536": [best]}
 
 
-def test_parameters_of_any_type_become_options_and_whole_numbers_are_the_values():
-    text = 'k = { Z = 4, T = "unsigned int", F = 0.5, ON = true, A = -1 }'
-    assert options(text) == {"k": '-DZ=4 -DT="unsigned int" -DF=0.5 -DON=1 -DA=-1'}
-    assert values(text) == {"k": [4, 1, -1]}
+def test_parameters_of_any_type_become_options_and_the_leading_integers_are_the_values():
+    text = 'k = { Z = -4, ON = true, F = 2.0, T = "unsigned int", A = 1 }'
+    assert options(text) == {"k": '-DZ=-4 -DON=1 -DF=2.0 -DT="unsigned int" -DA=1'}
+    assert values(text) == {"k": [-4, 1]}
 
 
 @pytest.mark.parametrize("name", ["results", "A.TOML"])
@@ -173,7 +173,7 @@ def test_parameters_of_any_type_become_options_and_whole_numbers_are_the_values(
     "text",
     [
         '\ufeff\r\n# sizes\r\na = [4, 8]\r\n"é" = 2\r\n[b]\r\nX = 1',
-        '\ufeff\n\t{"a": [4, 8],\r\n"\\u00e9": 2, "b": {"X": 1}}\n\n',
+        '\ufeff\n\t{"a": [4.0, 8],\r\n"\\u00e9": 2, "b": {"X": 1}}\n\n',
     ],
 )
 def test_typed_tables_read_the_same_however_they_are_saved(text, name):
