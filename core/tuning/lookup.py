@@ -71,6 +71,8 @@ def _by_full_name(table: Table, aliases: dict[bytes, bytes], stored: set[bytes])
     settings = table.settings
     # Obfuscating is slow, and needless unless another file has MACE keys that this one lacks.
     may_be_stored = len(stored) > (len(settings) if table.from_mace else 0)
+    if not aliases and not may_be_stored:
+        return settings
 
     def full_name(key: bytes) -> bytes:
         if key in aliases:
@@ -80,8 +82,4 @@ def _by_full_name(table: Table, aliases: dict[bytes, bytes], stored: set[bytes])
             return hidden if hidden in stored and hidden not in settings else key
         return key
 
-    return (
-        {full_name(key): settings[key] for key in settings}
-        if aliases or may_be_stored
-        else settings
-    )
+    return {full_name(key): setting for key, setting in settings.items()}

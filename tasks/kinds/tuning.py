@@ -27,9 +27,7 @@ class Options:
         if "" in self.devices:
             raise OptionError("devices", "a device needs a name; `sources` serves every device")
         if self.devices and self.layout != "c":
-            raise OptionError(
-                "devices", "MACE has one table for all; make a target for each device"
-            )
+            raise OptionError("devices", "MACE has one table; make a target for each device")
 
 
 def bake(name: str, options: Options, files: Files) -> Iterator[Output | str]:
