@@ -7,7 +7,7 @@ from importlib import import_module
 
 from ..core import __version__
 from ..core.errors import UserError
-from .console import complain
+from .console import INTERRUPTED, complain
 
 COMMANDS = {
     "init": "write bakein.toml, dodo.py and a key for what is in this folder",
@@ -22,7 +22,6 @@ COMMANDS = {
     "mace-kernels": "stand in for MACE's encrypt_opencl_codegen.py",
     "mace-tuning": "stand in for MACE's binary_codegen.py",
 }
-INTERRUPTED = 130
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Collection, Sequence
 from typing import TextIO
 
+INTERRUPTED = 130  # the exit status that shells expect after Ctrl-C
 _COLOURS = {"bold": 1, "dim": 2, "error": 31, "good": 32, "warning": 33}
 
 

@@ -10,17 +10,19 @@ from ..core.output import write_file
 from .engine.builder import Builder
 from .engine.disk import Disk, file_of
 
-_UNSPELLABLE = re.compile(r"[\x00-\x1f\\;=%|*?()<>&^`'\"]")  # in Make or in Ninja
+_UNSPELLABLE = re.compile(r"""[\x00-\x1f\\;=%|*?<>&^`'"]|:(?!/)|\)$""")  # in Make or in Ninja
+_ALWAYS = "bakein-always-runs"  # no such file exists, so a rule that needs it is never up to date
 
 
 def write_depfile(path: str, disk: Disk, builders: list[Builder]) -> None:
     wanted = {disk.project.config, os.path.dirname(__file__)}  # an upgrade replaces our folder
     for builder in builders:
         wanted.update(_inputs(builder, disk))
-    places = sorted({_stand_in(disk.place(each)) for each in wanted})
-    rule = " \\\n  ".join([f"{_spell(path)}:", *map(_spell, places)])
+    places = {_nearest_existing(disk.place(each)) for each in wanted}
+    words = sorted({_ALWAYS if _UNSPELLABLE.search(place) else _spell(place) for place in places})
+    rule = " \\\n  ".join([_spell(path.replace(os.sep, "/")) + ":", *words])
     # A rule for each input keeps Make going when one is deleted.
-    write_file(path, [os.fsencode(rule + "\n" + "".join(f"{_spell(p)}:\n" for p in places))])
+    write_file(path, [os.fsencode(rule + "\n" + "".join(f"{word}:\n" for word in words))])
 
 
 def remove_depfile(path: str) -> None:
@@ -44,8 +46,8 @@ def _inputs(builder: Builder, disk: Disk) -> Iterator[str]:
         yield from (folder for folder in listed if not f"{folder}/".startswith(trees))
 
 
-def _stand_in(place: str) -> str:
-    """The path itself, or else the nearest folder above it that exists and that we can spell."""
+def _nearest_existing(place: str) -> str:
+    """For a file whose absence matters, the folder that would change if it appeared."""
     place = os.path.abspath(place).replace(os.sep, "/")
     while not os.path.exists(place):
         place = os.path.dirname(place)
@@ -53,4 +55,4 @@ def _stand_in(place: str) -> str:
 
 
 def _spell(path: str) -> str:
-    return re.sub(r"[ #]|:(?!/)", r"\\\g<0>", path).replace("$", "$$")
+    return re.sub(r"[ #]", r"\\\g<0>", path).replace("$", "$$")

@@ -37,6 +37,8 @@ class Forget(cmd_forget.Forget):
                 jobs[name].forget()
 
         database.remove = remove_ours_too
+        if self.sel_tasks is None:  # doit 0.37 means all tasks by this, but crashes
+            self.sel_tasks = [task.name for task in self.task_list]
         for job in jobs.values() if forget_all else ():
             job.forget()
         return super()._execute(forget_sub, forget_disable_default, forget_all)

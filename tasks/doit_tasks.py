@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from doit.exceptions import InvalidDodoFile, TaskFailed
 
 from ..core.errors import UserError
 from .config import load_project
-from .console import complain
+from .console import INTERRUPTED, complain
 from .engine.builder import Builder
 from .engine.disk import Disk
 from .engine.prune import orphans, remove_outputs
@@ -35,15 +36,12 @@ class Job:
         return not self._reasons
 
     def __repr__(self) -> str:
-        return brief(self._reasons, 20) or self.project.folder(self.target.name)
+        return brief(self._reasons, 20)
 
     def build(self) -> TaskFailed | None:
         builder = self._builder()
         reasons = self._reasons or builder.why_stale() or ["asked to"]
         return _guarded(lambda: build_aloud(builder, reasons).error)
-
-    def clean(self) -> TaskFailed | None:
-        return _guarded(lambda: remove_outputs(self.project, self.target.name))
 
     def forget(self) -> None:
         RecordFile(self.project, self.target.name).delete()
@@ -53,6 +51,19 @@ class Job:
         return Builder(self.target, Disk(self.project, self._stamps, maps=not _in_worker()))
 
 
+class _Removal:
+    """An action that doit shows by what it removes."""
+
+    def __init__(self, what: str, step: Callable[[], None]) -> None:
+        self.what, self.step = what, step
+
+    def __call__(self) -> TaskFailed | None:
+        return _guarded(self.step)
+
+    def __repr__(self) -> str:
+        return f"<remove {self.what}>"
+
+
 def create_tasks() -> Iterator[dict[str, Any]]:
     try:
         project = load_project()
@@ -60,7 +71,7 @@ def create_tasks() -> Iterator[dict[str, Any]]:
     except UserError as error:
         raise InvalidDodoFile(str(error)) from None
     if first:
-        prune = [(_prune, [project])]
+        prune = [_Removal("former targets", partial(prune_aloud, project))]
         yield {"basename": PRUNE, "actions": prune, "clean": prune, **_UNCAPTURED}
 
     stamps: Stamps = {}  # shared, so that a file is hashed once however many targets read it
@@ -74,7 +85,7 @@ def create_tasks() -> Iterator[dict[str, Any]]:
             "targets": [f"{folder}/{name}" for name in target.known_files()],
             "uptodate": [job],
             "actions": [job.build],
-            "clean": [job.clean],
+            "clean": [_Removal(folder, partial(remove_outputs, project, target.name))],
             **_UNCAPTURED,
         }
 
@@ -84,10 +95,6 @@ def job_of(task: Any) -> Job | None:
     return next((check for check, *_ in task.uptodate if isinstance(check, Job)), None)
 
 
-def _prune(project: Project) -> TaskFailed | None:
-    return _guarded(lambda: prune_aloud(project))
-
-
 def _guarded(step: Callable[[], UserError | None]) -> TaskFailed | None:
     """Users' mistakes go to standard error, where doit would put them on standard output."""
     try:
@@ -95,7 +102,9 @@ def _guarded(step: Callable[[], UserError | None]) -> TaskFailed | None:
     except UserError as raised:
         complain(str(error := raised))
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(INTERRUPTED)
+    except SystemExit as stop:  # doit would end the run there, and report success
+        complain(str(error := UserError(f"a library called exit({stop.code})")))
     return TaskFailed(str(error), report=False) if error else None
 
 

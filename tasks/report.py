@@ -4,7 +4,8 @@ import time
 from collections.abc import Iterable
 
 from .console import complain, paint, say
-from .engine.builder import Builder, Outcome
+from .engine.builder import Builder
+from .engine.outcome import Outcome
 from .engine.prune import orphans, remove_outputs
 from .engine.reasons import brief
 from .project import Project

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from ..console import say
 from ..engine.builder import ATTEMPTS, Builder
 from ..engine.disk import Disk
 from ..report import build_aloud, prune_aloud
@@ -13,10 +14,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--depfile", metavar="FILE", help="write a Make rule by which FILE depends on every input"
     )
+    parser.add_argument(
+        "--list", action="store_true", help="only print the outputs that are known in advance"
+    )
 
 
 def run(args: Namespace) -> int:
     project, targets = selected(args)
+    if args.list:
+        say("\n".join(f"{t.name}/{name}" for t in targets for name in t.known_files()))
+        return 0
     prune_aloud(project)
     disk = Disk(project)
     builders = [Builder(target, disk) for target in targets]

@@ -1,9 +1,7 @@
 """Judges and builds one target. This is the same for every kind."""
 
 import os
-from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from typing import NamedTuple
 
 from ...core.digests import digest_chunks
 from ...core.errors import UserError, about
@@ -13,19 +11,12 @@ from ..project import Target
 from .disk import Disk, Facts, MovedError, WouldMapError
 from .folder import Folder
 from .inputs import Inputs, Memos
+from .outcome import Outcome
 from .reasons import broken_facts
 from .record import Record, RecordFile, recipe_of
 from .stamps import Stamps, digest_of
 
 ATTEMPTS = 5
-
-
-class Outcome(NamedTuple):
-    facts: Facts  # of a failed build too: watch tries again when one of them changes
-    error: UserError | None = None
-    written: Sequence[str] = ()
-    removed: Sequence[str] = ()
-    remarks: Sequence[str] = ()
 
 
 class Builder:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from ...core.errors import UserError, about
 from ...core.files import Bytes, Files
 from ...core.globs import fixed_part
+from ..project import Project
 from .disk import Disk, Facts, MovedError, key_digest
 
 T = TypeVar("T")
@@ -101,6 +102,18 @@ class Inputs(Files):
         answer = self.facts[question] = self._disk.known[question]
         if self._seen.setdefault(question, answer) != answer:
             raise MovedError(subject(question))
+
+
+class Unrecorded(Files):
+    """A project's files as a build would find them, for a look that need not be remembered."""
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(project.root)
+        self._disk = Disk(project)
+
+    def glob(self, pattern: str) -> list[str]:
+        with about(pattern):
+            return self._disk.glob(pattern)
 
 
 def subject(question: str) -> str:

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, suppress
 from functools import cache
 from typing import NamedTuple
 
-from ... import core, tasks, templates
+from ... import core, templates
 from ...core.digests import digest, hasher
 from ...core.errors import about
 from ..project import Project, Target
@@ -77,8 +77,9 @@ def _checksum(body: bytes) -> bytes:
 def _code_digest() -> str:
     """Our code and templates, rather than the version number, which a git install leaves as is."""
     running = hasher()
-    for package in (core, tasks, templates):
-        for folder, subfolders, names in os.walk(package.__path__[0]):
+    tasks = os.path.dirname(os.path.dirname(__file__))
+    for package in (core.__path__[0], tasks, templates.__path__[0]):
+        for folder, subfolders, names in os.walk(package):
             subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
             for name in sorted(names):
                 with open(f"{folder}/{name}", "rb", buffering=0) as file:

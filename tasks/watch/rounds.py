@@ -5,7 +5,8 @@ import traceback
 
 from ...core.errors import UserError
 from ..console import complain
-from ..engine.builder import Builder, Outcome
+from ..engine.builder import Builder
+from ..engine.outcome import Outcome
 from ..engine.disk import Facts, MovedError
 from ..engine.reasons import broken_facts
 from ..project import Target
