@@ -94,8 +94,8 @@ def _check_ops(block: Message, declared: set[str], block_count: int) -> list[int
         for attr in op.attrs:
             if attr.type in _REFERENCES or attr.name == "sub_block":  # opt makes that an INT
                 names += [attr.var_name, *attr.var_names]
-                own = {AttrType.BLOCK: [attr.block_idx], AttrType.INT: [attr.i]}
-                for called in own.get(attr.type, attr.blocks_idx):
+                one = {AttrType.BLOCK: attr.block_idx, AttrType.INT: attr.i}.get(attr.type)
+                for called in attr.blocks_idx if one is None else [one]:
                     if not 0 <= called < block_count:
                         raise UserError(
                             f"{about_op(block, index)}: attribute {attr.name!r} refers to "

@@ -188,9 +188,10 @@ class _Writer:
             return self._table(kind, value)
         if kind == "view":
             return self._append(value)
-        if len(value) > _MOST_SHARED_TEXT:
-            return self._builder.CreateString(value)
-        return self._builder.CreateSharedString(value)
+        text = value.encode() if isinstance(value, str) else value
+        if len(text) > _MOST_SHARED_TEXT:
+            return self._builder.CreateString(text)
+        return self._builder.CreateSharedString(text)
 
     def _vector(self, kind: str, items: Any) -> int:
         if not items and (known := self._written.get(())):

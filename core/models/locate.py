@@ -24,7 +24,7 @@ _SIGNS = {
     # These two begin with block 0, whose parent is -1.
     "naive": rb"(?!\0\0)..\0{10}\xff{4}",
     "protobuf": rb"\n[\x80-\xff]{0,4}[\0-\x7f]\x08\0\x10",
-    "pir": rb'(?:\xef\xbb\xbf)?\s*\{.*"magic"\s*:\s*"pir"',
+    "pir": rb'(?:\xef\xbb\xbf)?\s*\{(?:.*"magic"\s*:\s*"pir"|\s*"program"\s*:\s*\{\s*"regions")',
 }
 
 

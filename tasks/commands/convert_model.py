@@ -47,9 +47,7 @@ def _placed(converted: dict[str, list[Bytes]], form: str, output: str) -> dict[s
     """The files by their paths. Only those of an earlier model in that place are replaced."""
     if form in NB_FORMS:
         if output.endswith("/") or os.path.isdir(output):
-            raise UserError(
-                f"is a folder, and {form} is one file; name it, or give --format", output
-            )
+            raise UserError(f"is a folder, and {form} is one file; give that file's name", output)
         return {output: next(iter(converted.values()))}
     if form == "protobuf" and output.lower().endswith(PROGRAM_SUFFIX):
         paths = [output, posixpath.splitext(output)[0] + WEIGHTS_SUFFIX]
