@@ -21,11 +21,8 @@ def outline(block: Block) -> bytes:
     return marks.tobytes().translate(_TO_OUTLINE)
 
 
-def check_outline(found: bytes, shape: tuple[int, ...], span: Span, header: str) -> int:
-    """Accept one token for each element, or one for all, with brackets only around sub-arrays.
-
-    Returns the number of tokens.
-    """
+def check_outline(found: bytes, shape: tuple[int, ...], span: Span, header: str) -> None:
+    """Accept one token for each element, or one for all, with brackets only around sub-arrays."""
     count, tokens = prod(shape), found.count(b"v")
     if tokens == 1 and count:
         depth = found.index(b"v")
@@ -43,7 +40,6 @@ def check_outline(found: bytes, shape: tuple[int, ...], span: Span, header: str)
         differs = np.frombuffer(found, "u1", length) != np.frombuffer(expected, "u1", length)
         first = int(differs.argmax()) if differs.any() else min(length, len(found) - 1)
         raise TextError(f"the brackets do not fit the shape of {header}", _offset(span, first))
-    return tokens
 
 
 def _expected(found: bytes, shape: tuple[int, ...]) -> bytes:

@@ -9,24 +9,24 @@ from math import prod
 import numpy as np
 
 from ...files import Bytes
-from ..arrays import flat_bytes
-from ..tensor import PIECE
+from ..arrays import flat_bytes, from_numpy, numpy_dtype
 from .brackets import check_outline, outline
 from .header import Header, packed_shape
 from .numbers import read_floats, read_integers
 from .tokens import SEPARATORS, Block, Span, TextError
 
+_BRACKET = re.compile(rb"[][]")
 _NOT_HEX = re.compile(b"[^0-9A-Fa-f%b]" % re.escape(SEPARATORS))
 
 
-def read_data(header: Header, span: Span) -> bytes | list[Bytes]:
-    """The pieces of the data; or, for a splat or no data at all, the bytes that repeat."""
+def read_data(header: Header, span: Span) -> Bytes:
+    """The tensor's bytes or, for a splat or no data at all, the few that repeat."""
     dtype, notation = header.element.dtype, header.element.notation
-    size = dtype.block_bytes * prod(header.element.extra_dims)
     if notation == "stream":
         return _read_stream(header, span)
     if notation == "hex":
-        return _read_tokens(header, span, header.shape, partial(_read_hex, size=size))
+        elements = partial(_read_hex, size=header.element.size)
+        return _read_tokens(header, span, header.shape, elements)
     if notation == "float":
         return _read_tokens(header, span, header.shape, partial(read_floats, header=header))
     # Only the 2019 dialect takes a `+` straight after the `=`, and there 010 is plainly ten.
@@ -37,57 +37,52 @@ def read_data(header: Header, span: Span) -> bytes | list[Bytes]:
     if _is_packed_hex(header, span):
         shape = packed_shape(dtype, header.shape)
         return _read_tokens(header, span, shape, partial(_read_hex, size=1))
-    data = _read_tokens(header, span, header.shape, integers)
-    if isinstance(data, bytes):
-        return _pack(data * dtype.block_elements, dtype.block_elements)
-    return [_pack(b"".join(data), dtype.block_elements)]
-
-
-def repeated(unit: bytes, nbytes: int) -> list[Bytes]:
-    """A splat's pieces, which share their memory."""
-    piece = unit * (min(nbytes, PIECE) // len(unit) or 1)
-    whole, rest = divmod(nbytes, len(piece))
-    return [*[piece] * whole, memoryview(piece)[:rest]] if rest else [piece] * whole
+    values = np.frombuffer(_read_tokens(header, span, header.shape, integers), np.uint8)
+    if len(values) == 1:
+        values = values.repeat(dtype.block_elements)
+    return from_numpy("", values.view(numpy_dtype(dtype))).data()
 
 
 def _read_tokens(
     header: Header, span: Span, shape: tuple[int, ...], read: Callable[[Block], np.ndarray]
-) -> bytes | list[Bytes]:
-    pieces: list[Bytes] = []
+) -> Bytes:
+    # The text's length bounds the size too, whatever the header claims: "1 " is 8 bytes at most.
+    most = prod(shape) * header.element.size
+    data, size = np.empty(min(most, 4 * (span.end - span.start + 1)), np.uint8).data, 0
     outlines: list[bytes] = []
     for block in span.blocks():
         outlines.append(outline(block))
         if len(block.edges):
-            pieces.append(flat_bytes(read(block)))
+            piece = flat_bytes(read(block))[: len(data) - size]  # an excess is refused below
+            data[size : size + len(piece)] = piece
+            size += len(piece)
     if not (found := b"".join(outlines)):
-        return b"\0"
-    is_splat = check_outline(found, shape, span, str(header)) < prod(shape)
-    return bytes(pieces[0]) if is_splat else pieces
+        return bytes(header.element.size)
+    check_outline(found, shape, span, str(header))
+    return data[:size].toreadonly()
 
 
 def _read_hex(block: Block, size: int = 0) -> np.ndarray:
     """Tokens of `size` bytes each or, with no size, of any number of whole bytes."""
     digits, lengths = block.text.translate(None, SEPARATORS), block.ends - block.starts
     if digits.translate(None, b"0123456789ABCDEFabcdef") and (odd := _NOT_HEX.search(block.text)):
-        raise block.error(int(block.ends.searchsorted(odd.start(), "right")), "is not hex")
+        raise block.error(block.index_at(odd.start()), "is not hex")
     if size:
         block.refuse(lengths != 2 * size, f"is not {2 * size} hex digits, two for each byte")
     block.refuse(lengths % 2 == 1, "has an odd number of hex digits")
     return np.frombuffer(unhexlify(digits), np.uint8)
 
 
-def _read_stream(header: Header, span: Span) -> bytes | list[Bytes]:
+def _read_stream(header: Header, span: Span) -> Bytes:
     data = bytearray()
     for block in span.blocks():
-        if bracket := re.search(rb"[][]", block.text):
-            raise TextError(
-                f"{header} is plain hex, with no brackets", block.offset + bracket.start()
-            )
+        if bracket := _BRACKET.search(block.text):
+            raise TextError(f"{header} takes no brackets", block.offset + bracket.start())
         data += _read_hex(block).data
     needed = header.element.dtype.nbytes(prod(header.shape))
     if data and len(data) != needed:
         raise TextError(f"{header} takes {needed} bytes, but there are {len(data)}", span.start)
-    return [data] if data else b"\0"
+    return data or bytes(header.element.size)
 
 
 def _is_packed_hex(header: Header, span: Span) -> bool:
@@ -102,15 +97,7 @@ def _is_packed_hex(header: Header, span: Span) -> bool:
     if tokens == 1 and last:
         is_number_too = header.element.dtype.block_elements == 2 and b"10" <= last.token(0) <= b"15"
         if is_number_too and count > 2:
-            number = int(last.token(0))
-            raise last.error(
-                0, f"may be a number or a packed byte; for the number, write {number:#x}"
-            )
+            fix = f"for the number, write {int(last.token(0)):#x}"
+            raise last.error(0, f"may be a number or a packed byte; {fix}")
         return count > 1 or not is_number_too
-    return tokens == header.element.dtype.nbytes(count)
-
-
-def _pack(values: bytes, per_byte: int) -> bytes:
-    codes = np.frombuffer(values, np.uint8).reshape(-1, 1)
-    bits = np.unpackbits(codes, axis=1, count=8 // per_byte, bitorder="little")
-    return np.packbits(bits, bitorder="little").tobytes()
+    return 0 < tokens == header.element.dtype.nbytes(count)

@@ -21,6 +21,11 @@ class ElementType(NamedTuple):
     dialect: Dialect | None = None  # None if both have it
     extra_dims: tuple[int, ...] = ()  # an element of a size that no dtype has becomes its bytes
 
+    @property
+    def size(self) -> int:
+        """The bytes that one token gives."""
+        return self.dtype.block_bytes * prod(self.extra_dims)
+
 
 def _element(dtype: str, notation: Notation, dialect: Dialect | None = "current") -> ElementType:
     return ElementType(DTYPES[dtype], notation, dialect)

@@ -53,10 +53,10 @@ def read_integers(block: Block, header: Header, zeros_may_lead: bool) -> np.ndar
         return value % (1 << 64)
 
     values, unread = _decimals(block, "int64" if signed else "uint64")
-    if not zeros_may_lead and notation != "boolean":
-        _refuse_leading_zeros(block)
     block.refuse(~unread & ((values < least) | (values > most)), outside)
     values.view(np.uint64)[unread] = _each(block, unread, rare)
+    if not zeros_may_lead and notation != "boolean":
+        _refuse_leading_zeros(block)
     return values.astype(dtype.storage)
 
 
@@ -135,11 +135,12 @@ def _each(block: Block, chosen: np.ndarray, read: Callable[[bytes], Any]) -> lis
 
 
 def _refuse_leading_zeros(block: Block) -> None:
-    codes, starts = block.codes, block.starts
-    first = starts + (codes.take(starts) < ord("0"))  # after any sign
-    second = codes.take(first + 1, mode="clip") - np.uint8(ord("0"))
-    cause = "starts with a zero, which IREE's dialects read as octal and as decimal; remove it"
-    block.refuse((codes.take(first) == ord("0")) & (second <= 9), cause)
+    before, here, after = block.codes[:-2], block.codes[1:-1], block.codes[2:]
+    first = (before < ord("0")) | (before == ord("[")) | (before == ord("]"))
+    leading = first & (here == ord("0")) & (after - np.uint8(ord("0")) <= 9)
+    if leading.any():
+        cause = "starts with a zero, which IREE's dialects read as octal and as decimal; remove it"
+        raise block.error(block.index_at(int(leading.argmax()) + 1), cause)
 
 
 def _ties(values: np.ndarray, dtype: DType) -> np.ndarray:

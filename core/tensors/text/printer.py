@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from math import prod
 from typing import Literal, get_args
 
@@ -17,12 +18,13 @@ from ..dtypes import DTYPES, DType
 from ..tensor import Tensor
 from .header import TYPES, Dialect, header_text, packed_shape, type_name
 from .spelling import spell_floats, spell_hex, spell_integers, spell_six_digits
+from .tokens import repeated
 
 # "auto" follows the dtype. The others show the same bits as another type of the same size.
 Mode = Literal["auto", "signed", "unsigned", "float", "hex"]
 
 _CHUNK_ELEMENTS = 1 << 14
-_MOST_EMPTY_ROWS = 1 << 16  # past this, a tensor with no elements is printed with no brackets
+_MOST_EMPTY_ROWS = 1 << 16  # held at once; a tensor with no elements and more has no brackets
 _PLAIN_NAME = re.compile(r"[\w./-]+(?::[0-9]+)?", re.ASCII)
 _FIRST_MARK = 0x80
 
@@ -90,9 +92,9 @@ def _text(tensor: Tensor, style: Style) -> Iterator[Bytes]:
         step = min(_CHUNK_ELEMENTS, -(-shown // per_block)) * dtype.block_bytes
         yield b"[" * (len(shape) - 1)
         yield from _elements(tensor.slices(step), spell, shape, shown)
-        yield _ending(shape, shown)
+        yield from _ending(shape, shown)
     elif 0 not in shape or prod(shape[: shape.index(0)]) <= _MOST_EMPTY_ROWS:
-        yield _left_out(shape)
+        yield from _left_out(shape)
 
 
 def _shown_as(dtype: DType, style: Style) -> tuple[str, DType, bool]:
@@ -139,17 +141,21 @@ def _elements(
             return
 
 
-def _ending(shape: tuple[int, ...], shown: int) -> bytes:
+def _ending(shape: tuple[int, ...], shown: int) -> Iterator[bytes]:
     """What follows the last element shown: closing brackets, and the rows that are left out."""
     before, column = divmod(shown - 1, shape[-1])
-    text = b"..." if column < shape[-1] - 1 else b""
+    yield from _left_out((shape[-1] - 1 - column,))
     for axis in reversed(range(len(shape) - 1)):
         before, index = divmod(before, shape[axis])
-        text += b"]" + _left_out((shape[axis] - 1 - index, *shape[axis + 1 :]))
-    return text
+        yield b"]"
+        yield from _left_out((shape[axis] - 1 - index, *shape[axis + 1 :]))
 
 
-def _left_out(shape: tuple[int, ...]) -> bytes:
-    if not shape[0]:
-        return b""
-    return b"[%b]" % _left_out(shape[1:]) * shape[0] if len(shape) > 1 else b"..."
+def _left_out(shape: tuple[int, ...]) -> Iterator[bytes]:
+    if len(shape) == 1 or not shape[0]:
+        yield b"..." if shape[0] else b""
+    elif prod(shape[1:-1]) <= _MOST_EMPTY_ROWS:
+        yield from repeated(b"[%b]" % b"".join(_left_out(shape[1:])), shape[0])
+    else:
+        for _ in range(shape[0]):
+            yield from chain([b"["], _left_out(shape[1:]), [b"]"])

@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from math import prod
 from typing import cast
 
@@ -13,9 +14,9 @@ from .. import npy
 from ..limits import MOST_EXPANSION, check_count, check_shape
 from ..raw import read_raw, stem
 from ..tensor import Tensor
-from .data import read_data, repeated
+from .data import read_data
 from .header import Header, parse_header
-from .tokens import Span, Text, TextError, quoted
+from .tokens import Span, Text, TextError, quoted, repeated
 
 _BOM = b"\xef\xbb\xbf"
 _LONE_CR = re.compile(rb"\r(?!\n)")
@@ -28,7 +29,7 @@ _START = re.compile(
     (?P<quote>"?) (?P<header>[^\s"#=@]*+) [ \t]*+ (?P<equals>=?)""",
     re.VERBOSE,
 )
-_FILE = re.compile(rb'[ \t]*+@((?:[^\s"]|[ \t]++(?=[^\s#"]))*+)')
+_FILE = re.compile(rb"[ \t]*+@(.*)")
 
 
 def read(files: Files, path: str) -> list[Tensor]:
@@ -64,9 +65,7 @@ class _Reader:
 
     def tensors(self) -> Iterator[Tensor]:
         starts, names = _tensor_starts(self.text), set[str]()
-        for index, (start, end) in enumerate(
-            zip(starts, [*starts[1:], len(self.text)], strict=True)
-        ):
+        for index, (start, end) in enumerate(pairwise([*starts, len(self.text)])):
             unnamed = stem(self.path) + (f"_{index}" if len(starts) > 1 else "")
             try:
                 tensor = self._tensor(start, end, unnamed)
@@ -91,21 +90,19 @@ class _Reader:
             _expect_end(span, f"expected '=' after {header}")
             if header.type_name.isdigit() and not header.shape:
                 raise TextError("a lone number is not a tensor; start like 2x3xf32=", start)
-        dtype, shape = (
-            header.element.dtype,
-            check_shape(name, header.shape + header.element.extra_dims),
-        )
+        shape = check_shape(name, header.shape + header.element.extra_dims)
         pieces = self._raw(header, shape, source) if source else self._data(header, shape, span)
-        return Tensor(name, dtype, shape, lambda: pieces)
+        return Tensor(name, header.element.dtype, shape, lambda: pieces)
 
     def _source(self, span: Span) -> str | None:
         """The path of the `@file` that stands for the data, if one does."""
         if not (named := _FILE.match(*span)):
             return None
         _expect_end(span._replace(start=named.end()), "expected nothing after the file's name")
-        if not named[1] or b"\0" in named[1]:
+        name = re.split(rb"\s#", named[1])[0].strip().decode(errors="replace")
+        if not name or "\0" in name:
             raise TextError("expected a file's name after '@'", named.start(1))
-        return posixpath.join(posixpath.dirname(self.path), named[1].decode(errors="replace"))
+        return posixpath.join(posixpath.dirname(self.path), name)
 
     def _npy(self, name: str, source: str) -> Tensor:
         with about(source):
@@ -119,18 +116,17 @@ class _Reader:
 
     def _data(self, header: Header, shape: tuple[int, ...], span: Span) -> list[Bytes]:
         dtype, data = header.element.dtype, read_data(header, span)
-        if isinstance(data, bytes):
-            nbytes = dtype.nbytes(prod(shape))
+        nbytes = dtype.nbytes(prod(shape))
+        pieces: list[Bytes] = [data]
+        if len(data) != nbytes:
             self.splat_bytes += nbytes
             if self.splat_bytes > MOST_EXPANSION:
-                raise UserError(
-                    f"splats and zeros pass the limit of {MOST_EXPANSION:,} bytes a file"
-                )
-            data = repeated(data, nbytes)
+                raise UserError(f"splats and zeros pass the limit of {MOST_EXPANSION:,} bytes")
+            pieces = list(repeated(bytes(data), nbytes // len(data)))
         if used := prod(shape) % dtype.block_elements:  # the rest of a packed last byte is zero
-            last = data[-1][-1] % (1 << 8 // dtype.block_elements * used)
-            data = [*data[:-1], data[-1][:-1], bytes([last])]
-        return data
+            last = pieces.pop()
+            pieces += [last[:-1], bytes([last[-1] % (1 << 8 // dtype.block_elements * used)])]
+        return pieces
 
 
 def _tensor_starts(text: Text) -> list[int]:

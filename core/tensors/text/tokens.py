@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import repeat
 from mmap import mmap
 from typing import NamedTuple
 
@@ -14,6 +15,10 @@ SEPARATORS = b" \t\n\v\f\r,[]"
 _SEPARATOR = re.compile(b"[%b]" % re.escape(SEPARATORS))
 _COMMENT = re.compile(rb"#.*")
 _NOT_ASCII = re.compile(rb"[\x80-\xff]")
+
+# glibc keeps as much free memory as twice the largest block that it has seen freed. Without this,
+# it would hand back each block's scratch arrays, and fault them in again for the next block.
+np.empty(12 * BLOCK_BYTES, np.uint8)
 
 
 class TextError(Exception):
@@ -43,6 +48,10 @@ class Block(NamedTuple):
 
     def token(self, index: int) -> bytes:
         return self.text[self.starts[index] : self.ends[index]]
+
+    def index_at(self, position: int) -> int:
+        """Which token holds a position in the text."""
+        return int(self.ends.searchsorted(position, "right"))
 
     def error(self, index: int, cause: str) -> TextError:
         """The error for one token, which the message quotes ahead of the cause."""
@@ -79,6 +88,14 @@ class Span(NamedTuple):
 def quoted(text: bytes) -> str:
     """A user's text for a message: short, and with odd characters spelled out."""
     return ascii(text[:40].decode(errors="replace") + ("..." if len(text) > 40 else ""))
+
+
+def repeated(unit: bytes, times: int) -> Iterator[bytes]:
+    """`unit * times`, in pieces of modest size that share their memory."""
+    step = max(1, min(times, BLOCK_BYTES // len(unit)))
+    yield from repeat(unit * step, times // step)
+    if times % step:
+        yield unit * (times % step)
 
 
 def _block(text: bytes, offset: int) -> Block:

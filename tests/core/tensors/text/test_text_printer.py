@@ -120,6 +120,13 @@ def test_the_budget_cuts_rows_and_keeps_all_brackets(shape, budget, piece_size):
     assert format_tensor(tensor, Style(max_elements=budget)).partition("=")[2] == plainly(array)
 
 
+def test_rows_that_are_left_out_come_in_modest_pieces():
+    pieces = list(write([parse("3x300000x1xi8=7")], Style(max_elements=1)))
+    rows = b"[...]" * 300_000
+    assert b"".join(pieces) == b"3x300000x1xi8=[[7]%b][%b][%b]\n" % (rows[5:], rows, rows)
+    assert max(map(len, pieces)) < len(rows) / 2
+
+
 def test_a_vast_tensor_with_no_elements_is_short():
     assert format_tensor(parse("100000000000x0xf32")) == "100000000000x0xf32="
 

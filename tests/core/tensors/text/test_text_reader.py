@@ -91,6 +91,7 @@ def test_a_named_file_is_found_beside_the_text_and_read_through_files(project):
         ("2x2xi8=[[7]]", [[7, 7], [7, 7]]),
         ("i8=[7]", 7),
         ("0xi8=[]", []),
+        ("2x0x3xi4=[][]", [[], []]),
         ("2x0x3xi8=[[],[]]", [[], []]),
         ("5xi1=0 1 TRUE false 01", [False, True, True, False, True]),
         ("3xi4=-8 7 15", [-8, 7, -1]),
@@ -153,7 +154,7 @@ def test_the_spare_bits_of_a_packed_last_byte_are_zero():
         ("4xui4=12", "may be a number or a packed byte; for the number, write 0xc"),
         ("2x*16=0a0b 0c", "1:12: '0c' is not 4 hex digits"),
         ("2x2=12 34", "2x2 takes 4 bytes, but there are 2"),
-        ("2x1=[01 02]", "1:5: 2x1 is plain hex"),
+        ("2x1=[01 02]", "1:5: 2x1 takes no brackets"),
         ("2x1=0 102", "1:5: '0' has an odd number of hex digits"),
         ('"2xi8=1 2', "1:1: this quote is never closed"),
         ('"2xi8=1" 2', "1:10: expected nothing after the closing quote"),
@@ -185,6 +186,11 @@ def test_a_large_splat_takes_little_memory():
     pieces = list(parse("1000000001xf32=1.5").pieces())
     assert sum(map(len, pieces)) == 4_000_000_004
     assert len({id(piece) for piece in pieces}) == 2
+
+
+@pytest.mark.parametrize("text", ["100001xf64", "100001x8=", "100001xf64=1"])
+def test_splats_and_zeros_come_in_whole_elements(text):
+    assert {len(piece) % 8 for piece in parse(text).pieces()} == {0}
 
 
 def test_parse_wants_one_tensor():
@@ -228,6 +234,19 @@ def test_more_digits_than_float64_holds_still_count(text, digits):
     assert parse(text).data().hex() == digits
 
 
+@given(st.text("0123456789" + "019.-+eE" * 2, min_size=1, max_size=30))
+def test_a_decimal_means_what_it_does_to_python(token):
+    try:
+        expected = float(token)
+    except ValueError:
+        expected = math.inf
+    if math.isinf(expected):
+        with pytest.raises(UserError):
+            parse(f"f64={token}")
+    else:
+        assert parse(f"f64={token}").data() == np.float64(expected).tobytes()
+
+
 WORDS = [
     *TYPES,
     *'0123e-+.xxx==[],:@#"\\*é',
@@ -245,3 +264,4 @@ def test_any_text_gives_a_whole_tensor_or_a_message(text):
     with suppress(UserError):
         tensor = parse(text)
         assert sum(map(len, tensor.pieces())) == tensor.nbytes
+        assert not any(len(piece) % tensor.dtype.block_bytes for piece in tensor.pieces())
