@@ -7,6 +7,7 @@ from bakein.core.emit.params import params_files
 from bakein.core.output import write_file
 from bakein.core.tensors.dtypes import DTYPES
 from bakein.core.tensors.tensor import Tensor
+from support import run
 
 # Each encoding, with a compiler that has it.
 ENCODINGS = {"auto": "gcc", "literal": "gcc", "string": "gcc", "asm": "gcc", "embed": "clang-19"}
@@ -94,3 +95,8 @@ def dumped(result):
 
 def contents(tensors):
     return {item.name: bytes(item.data()) for item in tensors}
+
+
+def assert_comes_back(project, tensors, *flags, compiler="gcc"):
+    """A program linked with what was baked must see exactly these tensors."""
+    assert dumped(run(project.compile(DUMP, *flags, compiler=compiler))) == contents(tensors)

@@ -1,6 +1,7 @@
 """The source files that define arrays, in each encoding, and the payloads that they name."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -12,8 +13,14 @@ from .shards import payload_file
 from .string_rows import text_rows
 
 LARGEST_AUTO_LITERAL = 1024  # bytes; compilers read strings ten times as fast as numbers
+# The most bytes in a payload that holds several arrays. Sharing spares files, but clang loads the
+# whole payload for each .incbin, and standard #embed cannot take a part of one.
+_SHARED_PAYLOAD = {"asm": 4096, "embed": 0}
 _TEXT_PER_BYTE = 5  # roughly
+_AHEAD_FROM = 16 << 20  # bytes in one array
 _HOLE = "\0"  # where bulk text goes into a rendered template; users' text is escaped
+
+Places = dict[str, tuple[str, int]]  # by an array's name: its payload, and its offset there
 
 
 class _Definition(NamedTuple):
@@ -25,18 +32,22 @@ class _Definition(NamedTuple):
 
 def source_files(target: str, file: str, arrays: Sequence[Array], style: Style) -> list[Output]:
     """The source that defines these arrays, after its payloads. Only the hashing is done now."""
-    if style.encoding == "asm":
-        payloads = [_payload(target, arrays, style)] if arrays else []
-    elif style.encoding == "embed":  # standard #embed takes whole files
-        payloads = [_payload(target, [array], style) for array in arrays]
-    else:
-        payloads = []
-    names = [payload.name for payload in payloads]
-    contents = names or _digest(arrays, style)
-    size = 0 if payloads else _TEXT_PER_BYTE * sum(array.nbytes for array in arrays)
-    write: Callable[..., Iterable[Bytes]] = _assembly if style.encoding == "asm" else _c
-    fingerprint = digest(f"{layout_digest(arrays)} {contents}".encode())
-    return [*payloads, Output(file, lambda: write(arrays, style, names), fingerprint, size)]
+    layout = layout_digest(arrays)
+    if style.encoding not in _SHARED_PAYLOAD:
+        fingerprint = digest(f"{layout} {_digest(arrays, style)}".encode())
+        size = _TEXT_PER_BYTE * sum(array.nbytes for array in arrays)
+        return [Output(file, lambda: _c(arrays, style, {}), fingerprint, size)]
+
+    payloads: list[Output] = []
+    places: Places = {}
+    for group in _groups(arrays, _SHARED_PAYLOAD[style.encoding]):
+        payloads.append(payload := _payload(target, group, style))
+        offsets = accumulate((array.nbytes for array in group), initial=0)
+        places |= {array.name: (payload.name, next(offsets)) for array in group}
+    fingerprint = digest(f"{layout} {[payload.fingerprint for payload in payloads]}".encode())
+    write = _assembly if style.encoding == "asm" else _c
+    source = Output(file, lambda: write(arrays, style, places), fingerprint)
+    return [*(payload for payload in payloads if payload.size), source]
 
 
 def layout_digest(arrays: Sequence[Array]) -> str:
@@ -69,22 +80,29 @@ def _payload(target: str, arrays: Sequence[Array], style: Style) -> Output:
     return Output(payload_file(target, content), lambda: _stored(arrays, style), content, size)
 
 
-def _assembly(arrays: Sequence[Array], style: Style, payloads: list[str]) -> Iterator[Bytes]:
-    offsets = accumulate((array.nbytes for array in arrays), initial=0)
-    return rendered(
-        "source.S",
-        placed=zip(arrays, offsets, strict=False),
-        payloads=payloads,
-        style=style,
-        ordered=any(array.unit > 1 and array.nbytes for array in arrays),
-    )
+def _groups(arrays: Sequence[Array], most: int) -> list[list[Array]]:
+    """The arrays, alone or in runs of at most `most` bytes."""
+    groups: list[list[Array]] = []
+    room = -1
+    for array in arrays:
+        if array.nbytes > room:
+            groups.append([])
+            room = most
+        groups[-1].append(array)
+        room -= array.nbytes
+    return groups
 
 
-def _c(arrays: Sequence[Array], style: Style, payloads: list[str]) -> Iterator[Bytes]:
-    definitions = [
-        _define(array, style, payloads[index] if payloads else None)
-        for index, array in enumerate(arrays)
-    ]
+def _assembly(arrays: Sequence[Array], style: Style, places: Places) -> Iterator[Bytes]:
+    ordered = any(array.unit > 1 and array.nbytes for array in arrays)
+    return rendered("source.S", arrays=arrays, places=places, style=style, ordered=ordered)
+
+
+def _c(arrays: Sequence[Array], style: Style, places: Places) -> Iterator[Bytes]:
+    # glibc returns each block's buffers to the system, and they must be faulted in again, unless
+    # it has once seen a larger one freed. This one is never touched, so it costs nothing.
+    bytes(16 << 20)
+    definitions = [_define(array, style, places) for array in arrays]
     (text,) = rendered(
         "source.c",
         definitions=definitions,
@@ -97,18 +115,30 @@ def _c(arrays: Sequence[Array], style: Style, payloads: list[str]) -> Iterator[B
     first, *between = text.split(_HOLE.encode())
     yield first
     for definition, after in zip(definitions, between, strict=True):
-        yield from definition.rows
+        large = definition.array.nbytes >= _AHEAD_FROM
+        yield from _ahead(iter(definition.rows)) if large else definition.rows
         yield after
 
 
-def _define(array: Array, style: Style, payload: str | None) -> _Definition:
+def _define(array: Array, style: Style, places: Places) -> _Definition:
     if not array.nbytes:
         return _Definition(array, "values", [b"  0\n"])
-    if payload:
-        return _Definition(array, "bytes", payload=payload)
+    if places:
+        return _Definition(array, "bytes", payload=places[array.name][0])
     small = style.encoding == "auto" and array.nbytes <= LARGEST_AUTO_LITERAL
     if small or style.encoding == "literal":
         from .literal_rows import literal_rows
 
         return _Definition(array, *literal_rows(array))
     return _Definition(array, "text", text_rows(array, style.endian))
+
+
+def _ahead(chunks: Iterator[Bytes]) -> Iterator[Bytes]:
+    """One array is one file, so it can use a second core only by formatting while it is written."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as pool:
+        coming = deque(pool.submit(next, chunks, None) for _ in range(4))
+        while (chunk := coming.popleft().result()) is not None:
+            coming.append(pool.submit(next, chunks, None))
+            yield chunk

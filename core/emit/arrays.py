@@ -20,9 +20,8 @@ class Style(NamedTuple):
     section: str | None
     endian: str = "little"
 
-    @property
-    def suffix(self) -> str:
-        return ".S" if self.encoding == "asm" else ".c"
+    def alignment(self, array: "Array") -> int:
+        return max(self.align, array.unit)
 
 
 class Array(NamedTuple):

@@ -15,7 +15,7 @@ from .arrays import Array, blocks
 
 _COLUMNS = 80
 _INDENT = "  "
-_BLOCK_VALUES = 1 << 15  # their text stays in the processor's cache
+_BLOCK_VALUES = 1 << 16  # their text stays in the processor's cache
 _LARGEST_TABLE = 1 << 17
 
 Table = np.ndarray  # a row of text for each value of a field, with NULs where other fields write

@@ -14,9 +14,8 @@ from .shards import default_shards, shard_file, shard_of
 from .symbols import stems
 
 LONGEST_NAME = 1000  # bytes; even as escapes, its string stays within every compiler's limit
-# About a tenth of a second of the compiler's time for strings, and a fiftieth for payloads.
-_SHARD_BYTES = {"literal": 1 << 20, "auto": 4 << 20, "string": 4 << 20}
-_PAYLOAD_SHARD_BYTES = 16 << 20
+# Little enough to recompile at once, and enough to repay starting the compiler.
+_SHARD_MIB = {"literal": 1, "auto": 4, "string": 4, "asm": 16, "embed": 16}
 _TENSOR_COST = 1024  # a definition takes a compiler as long as this many bytes of strings
 _THREADS_FROM = 32 << 20
 
@@ -56,14 +55,15 @@ def _shards(
     target: str, arrays: list[Array], style: Style, count: int | None
 ) -> Iterator[list[Output]]:
     total = sum(array.nbytes for array in arrays)
-    per_shard = _SHARD_BYTES.get(style.encoding, _PAYLOAD_SHARD_BYTES)
+    per_shard = _SHARD_MIB[style.encoding] << 20
     count = count or default_shards(total + _TENSOR_COST * len(arrays), per_shard)
     groups: list[list[Array]] = [[] for _ in range(count)]
     for array in arrays:
         groups[shard_of(array.tensor.name, count)].append(array)
 
     def files(index: int) -> list[Output]:
-        return source_files(target, shard_file(target, index, style.suffix), groups[index], style)
+        name = shard_file(target, index, ".S" if style.encoding == "asm" else ".c")
+        return source_files(target, name, groups[index], style)
 
     if total < _THREADS_FROM:
         yield from map(files, range(count))

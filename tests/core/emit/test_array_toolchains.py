@@ -7,6 +7,7 @@ import pytest
 from arrays_support import (
     DUMP,
     ENCODINGS,
+    assert_comes_back,
     bake,
     contents,
     dumped,
@@ -57,7 +58,7 @@ def test_arrays_are_clean_under_lto_and_the_sanitizers(project, compiler, encodi
     flags = ["-O2", "-flto", *["-fuse-ld=lld"] * (compiler != "gcc")]
     run(project.compile(FOLDED, *flags, compiler=compiler))
     flags += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-    assert dumped(run(project.compile(DUMP, *flags, compiler=compiler))) == contents(edge_tensors())
+    assert_comes_back(project, edge_tensors(), *flags, compiler=compiler)
 
 
 @pytest.mark.parametrize("encoding", FORMS)
@@ -71,7 +72,7 @@ def test_the_newest_gcc_accepts_full_rows_and_embed(project, encoding):
 @pytest.mark.parametrize("standard", ["c11", "gnu11"])
 def test_trigraphs_and_digits_after_escapes_stay_data(project, standard):
     bake(project, edge_tensors(), "string")
-    assert dumped(run(project.compile(DUMP, f"-std={standard}"))) == contents(edge_tensors())
+    assert_comes_back(project, edge_tensors(), f"-std={standard}")
 
 
 def test_an_older_compiler_says_what_embed_needs(project):

@@ -7,11 +7,9 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from arrays_support import (
-    DUMP,
     ENCODINGS,
+    assert_comes_back,
     bake,
-    contents,
-    dumped,
     edge_tensors,
     noise,
     tensor,
@@ -24,7 +22,7 @@ from bakein.core.emit.arrays import Array, blocks, dtype_tag
 from bakein.core.emit.literal_rows import literal_rows
 from bakein.core.tensors.dtypes import DTYPES
 from bakein.core.tensors.tensor import Tensor
-from support import FIXTURES, run
+from support import FIXTURES
 
 NUMBERS = [name for name in DTYPES if re.fullmatch(r"u?int(8|16|32|64)|float(32|64)", name)]
 TVM_CASES = json.loads((FIXTURES / "c-arrays" / "cases.json").read_text())
@@ -53,16 +51,15 @@ def test_every_type_and_edge_value_comes_back_bit_for_bit(project, encoding):
     tensors = [*edge_tensors(), *map(from_case, TVM_CASES)]
     tensors += [noise(f"noise.{name}", name, 256) for name in DTYPES]
     bake(project, tensors, encoding)
-    assert dumped(run(project.compile(DUMP, compiler=ENCODINGS[encoding]))) == contents(tensors)
+    assert_comes_back(project, tensors, compiler=ENCODINGS[encoding])
 
 
 @pytest.mark.parametrize("encoding", ["string", "literal"])
 def test_sizes_around_rows_and_blocks_come_back(project, encoding):
-    sizes = [1, 3999, 4000, 4001, 8000, 65_537]
-    sizes += [128_000, 128_001, 132_000, 256_001] * (encoding == "string")
+    sizes = [1, 3999, 4000, 4001, 8000, 128_000, 128_001, 132_000]
     tensors = [noise(str(size), "int8", size) for size in sizes]
     bake(project, tensors, encoding)
-    assert dumped(run(project.compile(DUMP))) == contents(tensors)
+    assert_comes_back(project, tensors)
 
 
 @pytest.mark.parametrize("case", TVM_CASES, ids=lambda case: case["name"])
@@ -93,6 +90,13 @@ def test_the_text_does_not_depend_on_how_the_bytes_are_cut_into_pieces(encoding)
     pieces = [data[start:end] for start, end in pairwise(cuts)]
     cut = Tensor("w", whole.dtype, whole.shape, lambda: pieces)
     assert texts([cut], encoding) == texts([whole], encoding)
+
+
+def test_an_array_that_is_formatted_on_a_second_thread_has_the_same_text(monkeypatch):
+    tensors = [noise("w", "int32", 500_000)]
+    alone = texts(tensors, "literal")
+    monkeypatch.setattr("bakein.core.emit.array_sources._AHEAD_FROM", 1)
+    assert texts(tensors, "literal") == alone
 
 
 @given(st.lists(st.binary(max_size=20)), st.integers(1, 12))

@@ -3,7 +3,15 @@
 import re
 
 import pytest
-from arrays_support import DUMP, ENCODINGS, bake, contents, dumped, noise, outputs, tensor, texts
+from arrays_support import (
+    ENCODINGS,
+    assert_comes_back,
+    bake,
+    noise,
+    outputs,
+    tensor,
+    texts,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,7 +25,7 @@ def test_awkward_names_give_legal_symbols_and_stay_text(project):
     names += ["w", "w_COUNT", "w.DIM0", "x\\", "{{ 1 }}", "\x7f", "z" * 1000, "z" * 999]
     tensors = [tensor(name, [index]) for index, name in enumerate(names)]
     bake(project, tensors)
-    assert dumped(run(project.compile(DUMP))) == contents(tensors)
+    assert_comes_back(project, tensors)
     main = "int main(void) { return net_3d_net_v1[0] + net_inline[0] + net_u00e9[0] != 3; }\n"
     run(project.compile(f'#include "net.h"\n{main}'))
 
@@ -27,7 +35,7 @@ def test_colliding_names_both_get_a_suffix_and_the_plain_symbol_is_gone(project)
     header = (bake(project, tensors) / "net.h").read_text()
     assert len(re.findall(r"#define net_a_b_[0-9a-f]{8} ", header)) == 2
     assert not re.search(r"\bnet_a_b\b", header)
-    assert dumped(run(project.compile(DUMP))) == contents(tensors)
+    assert_comes_back(project, tensors)
 
 
 def test_a_suffix_depends_on_its_own_name_alone():
@@ -135,7 +143,14 @@ def test_shards_follow_the_size_in_powers_of_two():
 def test_empty_shards_and_equal_tensors_compile(project, encoding):
     tensors = [tensor(name, [1, 2]) for name in "ab"]
     bake(project, tensors, encoding, shards=4)
-    assert dumped(run(project.compile(DUMP, compiler=ENCODINGS[encoding]))) == contents(tensors)
+    assert_comes_back(project, tensors, compiler=ENCODINGS[encoding])
+
+
+def test_only_small_tensors_share_a_payload():
+    """clang loads a payload once for each `.incbin`, so one for all would take quadratic memory."""
+    tensors = [noise(f"a{i}", "int8", 1000 + i) for i in range(8)] + [noise("b", "int8", 5000)]
+    payloads = [o.size for o in outputs(tensors, "asm") if o.name.endswith(".bin")]
+    assert payloads == [4006, 4022, 5000]
 
 
 def test_targets_whose_names_run_together_keep_their_own_data(project):

@@ -9,7 +9,10 @@ DATA = bytes(range(256)) * 40 + b"??/"
 WRITE = """
 #include <stdio.h>
 #include "3d-model.h"
-int main(void) { return fwrite(n3d_model_data, 1, n3d_model_size, stdout) != n3d_model_size; }
+int main(void) {
+  for (size_t i = 0; i < n3d_model_size; i++) putchar(n3d_model_data[i]);
+  return 0;
+}
 """
 
 
