@@ -1,14 +1,16 @@
 """`bakein inspect` and `bakein convert`, beside the formats' own libraries."""
 
 import os
+import re
 import sys
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from .harness import Bench, Row, call, remove
+from .harness import Bench, Row, call, remove, start
 
 Arrays = dict[str, np.ndarray]
 LINEAR = "10 x the usual size's time"
@@ -24,17 +26,6 @@ SAVERS = {
     "safetensors": "from safetensors.numpy import save_file; save_file(w, 'out/w.safetensors')",
     "npz": "import numpy; numpy.savez('out/w.npz', **w)",
 }
-# Runs a command of ours, and writes the most memory that it held, mapped files aside.
-METER = """
-import subprocess, sys, time
-child, most = subprocess.Popen(sys.argv[1:]), 0
-while child.poll() is None:
-    lines = open(f"/proc/{child.pid}/status").read().splitlines()
-    most = max([most, *(int(line.split()[1]) for line in lines if line.startswith("RssAnon"))])
-    time.sleep(0.002)
-open("peak", "w").write(str(most * 1024))
-sys.exit(child.returncode)
-"""
 
 
 def weights(count: int, elements: int) -> Arrays:
@@ -80,6 +71,16 @@ def converting(bench: Bench, name: str, target: str, dtype: str = "") -> list[fl
 
     steps = call(ours, bench.scratch), call([sys.executable, "-c", script], bench.scratch)
     return bench.race(*steps, before=empty_folder)
+
+
+def peak_megabytes(command: list[str], folder: Path) -> float:
+    """The most memory that the command holds, mapped files aside."""
+    child, samples = start(command, folder), []
+    while child.poll() is None:
+        samples += re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
+        time.sleep(0.002)
+    assert child.returncode == 0
+    return max(map(int, samples)) * 1024 / 1e6
 
 
 def case_inspect(bench: Bench) -> Iterator[Row]:
@@ -129,8 +130,7 @@ def case_memory(bench: Bench) -> Iterator[Row]:
     for name, saver in savers.items():
         saver(bench.scratch / name, array)
         command = ["bakein", "convert", name, "w.safetensors", "--dtype", "bfloat16"]
-        call([sys.executable, "-c", METER, *command], bench.scratch)()
-        peak = int((bench.scratch / "peak").read_text()) / 1e6
+        peak = peak_megabytes(command, bench.scratch)
         yield Row(
             f"memory to cast 1 GB in Fortran order, {name}", peak, "the limit", 200, 1.0, "MB"
         )

@@ -47,22 +47,25 @@ def cast(tensor: Tensor, dtype: DType) -> Tensor:
 
 def narrow(values: np.ndarray, dtype: DType) -> np.ndarray:
     """float32 or float64 values as `dtype`. Infinity is out of range for a type that lacks it."""
-    wanted = numpy_dtype(dtype)
-    if values.dtype == wanted:
-        return values
+    if values.dtype == numpy_dtype(dtype) or not values.size:
+        return values.astype(numpy_dtype(dtype), copy=False)
     with np.errstate(all="ignore"):
-        if (nans := np.isnan(values)).any():  # processors differ on signalling NaNs: make all quiet
-            bits = values.view(f"u{values.itemsize}")
-            quiet = bits | (1 << (np.finfo(values.dtype).nmant - 1))
-            values = np.where(nans, quiet, bits).view(values.dtype)
-        # numpy rounds float64 directly, but ml_dtypes goes by way of float32.
-        twice = values.itemsize == 8 and not hasattr(np, dtype.name)
-        result = (_round_to_odd(values) if twice else values).astype(wanted)
-        if not (finite := np.isfinite(result)).all():
-            lost = ~finite & ~nans & (result.astype(values.dtype) != values)
-            for index in np.flatnonzero(lost)[:1]:
-                raise OutOfRangeError(float(values.flat[index]), dtype, int(index))
+        if np.isfinite(_rounded(np.array([values.min(), values.max()]), dtype)).all():
+            return _rounded(values, dtype)  # what lies between these is finite too
+        nans, bits = np.isnan(values), values.view(f"u{values.itemsize}")
+        quiet = bits | (1 << (np.finfo(values.dtype).nmant - 1))  # processors differ on the others
+        result = _rounded(np.where(nans, quiet, bits).view(values.dtype), dtype)
+        lost = ~np.isfinite(result) & ~nans & (result.astype(values.dtype) != values)
+    if lost.any():
+        index = int(lost.argmax())
+        raise OutOfRangeError(float(values.flat[index]), dtype, index)
     return result
+
+
+def _rounded(values: np.ndarray, dtype: DType) -> np.ndarray:
+    # numpy rounds float64 directly, but ml_dtypes goes by way of float32.
+    twice = values.itemsize == 8 and not hasattr(np, dtype.name)
+    return (_round_to_odd(values) if twice else values).astype(numpy_dtype(dtype))
 
 
 def _round_to_odd(values: np.ndarray) -> np.ndarray:

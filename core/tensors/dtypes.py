@@ -51,6 +51,7 @@ GGML_BLOCKS = {
     "NVFP4": (40, 36, 64),
     "Q1_0": (41, 18, 128),
 }
+_FP8 = ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")
 
 DTYPES = {
     dtype.name: dtype
@@ -64,15 +65,8 @@ DTYPES = {
         DType("float64", "<f8", 8),
         DType("complex64", "<f4", 8),
         DType("complex128", "<f8", 16),
-        DType("float8_e4m3fn", "<u1", 1),
-        DType("float8_e4m3fnuz", "<u1", 1),
-        DType("float8_e5m2", "<u1", 1),
-        DType("float8_e5m2fnuz", "<u1", 1),
-        DType("float8_e8m0fnu", "<u1", 1),
-        DType("int4", "<u1", 1, 2),
-        DType("uint4", "<u1", 1, 2),
-        DType("int2", "<u1", 1, 4),
-        DType("uint2", "<u1", 1, 4),
+        *(DType(f"float8_{layout}", "<u1", 1) for layout in _FP8),
+        *(DType(f"{sign}int{bits}", "<u1", 1, 8 // bits) for bits in (4, 2) for sign in ("", "u")),
         DType("float4_e2m1fn", "<u1", 1, 2),
         DType("float6_e2m3fn", "<u1", 3, 4),
         DType("float6_e3m2fn", "<u1", 3, 4),

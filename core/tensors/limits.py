@@ -12,7 +12,20 @@ MOST_RANK = 32
 MOST_TENSORS = 1_000_000  # in one file
 MOST_HEADER = 100_000_000  # bytes of names and shapes; the safetensors library's own limit
 MOST_ELEMENTS = 1 << 48  # zero dimensions aside, so that no stride or size can overflow
-MOST_EXPANSION = 1 << 32  # bytes of the dense tensor that a sparse one stands for
+MOST_EXPANSION = 1 << 32  # bytes that one file's sparse tensors or splats stand for
+
+
+class Expansion:
+    """Adds up what one file's sparse tensors come to."""
+
+    def __init__(self) -> None:
+        self._total = 0
+
+    def add(self, tensor: Tensor) -> Tensor:
+        self._total += tensor.nbytes
+        if self._total > MOST_EXPANSION:
+            raise UserError(f"its sparse tensors are over the limit of {MOST_EXPANSION:,} bytes")
+        return tensor
 
 
 def check_count(tensors: int) -> None:

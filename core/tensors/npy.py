@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ _CODES = {dtype: code for code, dtype in _TYPES.items()}
 _OTHER_KINDS = {"U": "string", "S": "string", "M": "datetime", "m": "timedelta", "[": "structured"}
 _DESCR = re.compile(r"""['"]descr['"]\s*:\s*(?:['"]([<>|=]?)([^'"]+)['"]|\[)""")
 _ORDER = re.compile(r"""['"]fortran_order['"]\s*:\s*(True|False)""")
-_SHAPE = re.compile(r"""['"]shape['"]\s*:\s*\(((?:\s*[0-9]{1,20}L?\s*(?:,|(?=\))))*)\s*\)""")
+_SHAPE = re.compile(r"""['"]shape['"]\s*:\s*\(((?:\s*+[0-9]{1,20}L?\s*+(?:,|(?=\))))*+)\s*\)""")
 
 
 class Header(NamedTuple):
@@ -57,12 +58,20 @@ def header_size(start: Bytes) -> int:
 
 def parse_header(name: str, start: Bytes) -> Header:
     size = header_size(start)
-    text = str(start[:size], "latin-1")
-    descr, order, shape = _DESCR.search(text), _ORDER.search(text), _SHAPE.search(text)
-    if len(text) < size or not (descr and order and shape):
+    if len(start) < size or not (header := _parsed(str(start[:size], "latin-1"))):
         raise UserError(f"is cut short or damaged: tensor {name!r} has no sound .npy header")
-    sizes = check_shape(name, [int(digits) for digits in re.findall("[0-9]+", shape[1])])
-    return Header(size, ">" if descr[1] == ">" else "<", descr[2] or "[", order[1] == "True", sizes)
+    check_shape(name, header.shape)
+    return header
+
+
+@lru_cache  # the members of an archive have few shapes between them
+def _parsed(text: str) -> Header | None:
+    descr, order, shape = _DESCR.search(text), _ORDER.search(text), _SHAPE.search(text)
+    if not (descr and order and shape):
+        return None
+    sizes = tuple(map(int, re.findall("[0-9]+", shape[1])))
+    byte_order = ">" if descr[1] == ">" else "<"
+    return Header(len(text), byte_order, descr[2] or "[", order[1] == "True", sizes)
 
 
 def stored_tensor(

@@ -4,9 +4,10 @@ import io
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import partial
+from typing import NamedTuple
 
 from ..errors import UserError, about
 from ..files import Bytes, Files
@@ -14,45 +15,9 @@ from . import npy
 from .limits import check_count
 from .tensor import PIECE, Tensor
 
+_LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the sizes of the name and of the extra fields
 _MOST_DEFLATION = 1032  # the best ratio that deflate can reach
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, struct.error)
-
-
-class _Source(io.RawIOBase):
-    """A mapped file, as the stream that zipfile reads."""
-
-    def __init__(self, data: memoryview) -> None:
-        self._data, self._place = data, 0
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        self._place = max(0, offset + (0, self._place, len(self._data))[whence])
-        return self._place
-
-    def read(self, size: int = -1) -> bytes:
-        piece = self._data[self._place : None if size < 0 else self._place + size]
-        self._place += len(piece)
-        return bytes(piece)
-
-
-class _Sink:
-    """Collects what zipfile writes, without copying it."""
-
-    def __init__(self) -> None:
-        self._pieces: list[Bytes] = []
-
-    def write(self, data: Bytes) -> int:
-        self._pieces.append(data)
-        return len(data)
-
-    def flush(self) -> None:
-        pass
-
-    def drain(self) -> list[Bytes]:
-        pieces, self._pieces = self._pieces, []
-        return pieces
 
 
 def read(files: Files, path: str) -> list[Tensor]:
@@ -72,35 +37,85 @@ def _counts(member: str) -> bool:
 
 def _tensor(path: str, data: memoryview, archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Tensor:
     name = info.filename.removesuffix(".npy")
-    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+    if info.compress_type == zipfile.ZIP_STORED:
+        member = _Stored(path, data, info)
+    elif info.compress_type == zipfile.ZIP_DEFLATED:
+        member = _Deflated(path, archive, info)
+    else:
         raise UserError(f"{name!r} is compressed in a way that numpy never writes; save it again")
-    if info.file_size > _MOST_DEFLATION * info.compress_size:
-        raise zipfile.BadZipFile(f"{name!r} claims an impossible size")
-    with archive.open(info) as member:
-        if not (start := member.read(12)).startswith(npy.MAGIC):
-            raise UserError(f"holds {info.filename!r}, which is not a .npy file")
-        header = npy.parse_header(name, start + member.read(max(0, npy.header_size(start) - 12)))
+    if (start := member.start())[:6] != npy.MAGIC:
+        raise UserError(f"holds {info.filename!r}, which is not a .npy file")
+    header = npy.parse_header(name, start)
     size = info.file_size - header.size
+    return npy.stored_tensor(path, name, header, size, partial(member.after, header.size))
 
-    def inflated() -> Iterator[Bytes]:
-        with _unzipping(path), archive.open(info) as member:
-            member.read(header.size)
-            for done in range(0, size, PIECE):
-                if len(piece := member.read(PIECE)) != min(PIECE, size - done):
-                    raise zipfile.BadZipFile(f"{name!r} ends early")
+
+class _Stored:
+    """A member that is used where it lies, which zipfile has no way to do."""
+
+    __slots__ = ("_bytes", "_checked", "_info", "_path")
+
+    def __init__(self, path: str, data: memoryview, info: zipfile.ZipInfo) -> None:
+        if not 0 <= (place := info.header_offset) < len(data):
+            raise zipfile.BadZipFile(f"{info.filename!r} lies outside the file")
+        place += _LOCAL_HEADER.size + sum(_LOCAL_HEADER.unpack_from(data, place))
+        self._bytes = data[place : place + info.compress_size]
+        if len(self._bytes) != info.file_size:
+            raise zipfile.BadZipFile(f"{info.filename!r} ends early")
+        self._path, self._info, self._checked = path, info, False
+
+    def start(self) -> Bytes:
+        return self._bytes
+
+    def after(self, skipped: int) -> tuple[Bytes]:
+        if not self._checked and zlib.crc32(self._bytes) != self._info.CRC:
+            raise UserError(f"is damaged: {self._info.filename!r} fails its checksum", self._path)
+        self._checked = True
+        return (self._bytes[skipped:],)
+
+
+class _Deflated(NamedTuple):
+    path: str
+    archive: zipfile.ZipFile
+    info: zipfile.ZipInfo
+
+    def start(self) -> Bytes:
+        """The member's .npy header, if it has one."""
+        if self.info.file_size > _MOST_DEFLATION * self.info.compress_size:
+            raise zipfile.BadZipFile(f"{self.info.filename!r} claims an impossible size")
+        with self.archive.open(self.info) as member:
+            if not (start := member.read(12)).startswith(npy.MAGIC):
+                return start
+            return start + member.read(max(0, npy.header_size(start) - 12))
+
+    def after(self, skipped: int) -> Iterator[Bytes]:
+        with _unzipping(self.path), self.archive.open(self.info) as member:
+            member.read(skipped)
+            for left in range(self.info.file_size - skipped, 0, -PIECE):
+                if len(piece := member.read(PIECE)) != min(PIECE, left):
+                    raise zipfile.BadZipFile(f"{self.info.filename!r} ends early")
                 yield piece
 
-    @cache
-    def mapped() -> tuple[Bytes]:
-        start = (
-            info.header_offset + 30 + sum(struct.unpack_from("<HH", data, info.header_offset + 26))
-        )
-        whole = data[start : start + info.file_size]
-        if len(whole) != info.file_size or zlib.crc32(whole) != info.CRC:
-            raise UserError(f"is damaged: tensor {name!r} fails its checksum", path)
-        return (whole[header.size :],)
 
-    return npy.stored_tensor(path, name, header, size, inflated if info.compress_type else mapped)
+class _Source(io.RawIOBase):
+    """A mapped file, as the stream that zipfile reads."""
+
+    def __init__(self, data: memoryview) -> None:
+        self._data, self._place = data, 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        if (place := offset + (0, self._place, len(self._data))[whence]) < 0:
+            raise OSError("is damaged: an offset points before the start")
+        self._place = place
+        return place
+
+    def read(self, size: int = -1) -> bytes:
+        piece = self._data[self._place : None if size < 0 else self._place + size]
+        self._place += len(piece)
+        return bytes(piece)
 
 
 @contextmanager
@@ -110,21 +125,3 @@ def _unzipping(path: str) -> Iterator[None]:
             yield
     except _DAMAGE as error:
         raise UserError(f"is cut short, damaged or not a .npz file ({error})", path) from None
-
-
-def write(tensors: Sequence[Tensor]) -> Iterator[Bytes]:
-    """Stored, not deflated: that can be mapped, and is the same under every version of zlib."""
-    headers = [npy.format_header(tensor) for tensor in tensors]
-    sink = _Sink()
-    with zipfile.ZipFile(sink, "w") as archive:  # pyright: ignore
-        for tensor, header in zip(tensors, headers, strict=True):
-            info = zipfile.ZipInfo(f"{tensor.name}.npy")  # dated 1980
-            if info.filename != f"{tensor.name}.npy" or len(info.filename.encode()) >= 1 << 16:
-                raise UserError(f"a zip archive cannot hold the name {tensor.name!r}")
-            info.create_system, info.file_size = 3, len(header) + tensor.nbytes
-            with archive.open(info, "w") as member:
-                member.write(header)
-                for piece in tensor.slices():
-                    member.write(piece)
-                    yield from sink.drain()
-    yield from sink.drain()

@@ -8,7 +8,7 @@ from functools import cache
 from ..errors import UserError
 from ..files import Files
 from .dtypes import DTYPES
-from .limits import check_count, unusable
+from .limits import MOST_HEADER, check_count, unusable
 from .onnx_tensor import NAME, SPARSE_VALUES, TensorReader
 from .sidecars import sidecar
 from .tensor import Tensor
@@ -51,9 +51,10 @@ class _Walk:
     def __init__(self, path: str, reader: TensorReader, functions: set[tuple[str, str]]) -> None:
         self._path, self._reader, self._functions = path, reader, functions
         self.found: list[tuple[Tensor, tuple[str, ...]]] = []
+        self._letters = 0
 
     def graph(self, graph: Message, scope: tuple[str, ...]) -> None:
-        if len(scope) > MOST_NESTING:
+        if len(scope) // 2 > MOST_NESTING:
             raise UserError(f"nests graphs more than {MOST_NESTING} deep, which is the limit")
         for proto in graph.messages(_GRAPH_INITIALISERS):
             self._add(self._reader.plain(proto.text(NAME), proto), scope)
@@ -79,12 +80,13 @@ class _Walk:
         if operator in self._functions:
             self._arguments(output, node.messages(_NODE_ATTRIBUTES), scope)
         for attribute in node.messages(_NODE_ATTRIBUTES):
+            inner = (*scope, output, attribute.text(_KEY))
             if operator in (("", "Constant"), ("ai.onnx", "Constant")):
                 self._add(self._constant(output, attribute), scope)
             if _GRAPH in attribute:
-                self.graph(attribute.message(_GRAPH), (*scope, f"{output}/{attribute.text(_KEY)}"))
+                self.graph(attribute.message(_GRAPH), inner)
             for index, graph in enumerate(attribute.messages(_GRAPHS)):
-                self.graph(graph, (*scope, f"{output}/{attribute.text(_KEY)}.{index}"))
+                self.graph(graph, (*inner, str(index)))
 
     def _arguments(self, owner: str, attributes: Iterator[Message], scope: tuple[str, ...]) -> None:
         """Tensors passed to a function, whose Constant nodes only refer to them."""
@@ -122,3 +124,6 @@ class _Walk:
         if tensor:
             self.found.append((tensor, scope))
             check_count(len(self.found))
+            self._letters += sum(map(len, scope), len(tensor.name))
+            if self._letters > MOST_HEADER:
+                raise UserError(f"has over {MOST_HEADER:,} bytes of names, which is the limit")

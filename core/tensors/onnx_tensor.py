@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ..errors import UserError, about
 from ..files import Bytes
 from .dtypes import DTYPES, DType
-from .limits import MOST_RANK, check_shape, checked, is_usable, unusable
+from .limits import MOST_RANK, Expansion, check_shape, checked, is_usable, unusable
 from .tensor import Tensor
 from .wire import Message
 
@@ -33,7 +33,7 @@ class TensorReader:
     """Reads the tensors of the model at `path`. `external` maps a file that the model names."""
 
     def __init__(self, path: str, external: Callable[[str], memoryview]) -> None:
-        self._path, self._external = path, external
+        self._path, self._external, self._expansion = path, external, Expansion()
 
     def plain(self, name: str, proto: Message) -> Tensor:
         shape, number = _shape(name, proto, _DIMS), proto.integer(_TYPE)
@@ -90,7 +90,7 @@ class TensorReader:
                 return lambda stored: np.unravel_index(found[stored], shape)
             return lambda stored: list(found[stored].T)
 
-        return dense(values, shape, locator, self._path)
+        return self._expansion.add(dense(values, shape, locator, self._path))
 
     def _outside(self, name: str, proto: Message, size: int) -> memoryview:
         entries = {entry.text(1): entry.text(2) for entry in proto.messages(_EXTERNAL)}

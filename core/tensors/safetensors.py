@@ -98,7 +98,10 @@ def write(tensors: Sequence[Tensor]) -> Iterator[Bytes]:
     for tensor in ordered:
         name, dtype = tensor.name, tensor.dtype
         if dtype.name not in _CODES:
-            raise UserError(f"safetensors has no type for tensor {name!r}, which is {dtype.name}")
+            raise UserError(
+                f"safetensors has no type for tensor {name!r}, which is {dtype.name}; "
+                "write it raw, or leave it out with --exclude"
+            )
         if tensor.count % dtype.block_elements:
             raise UserError(f"safetensors cannot hold tensor {name!r}: it ends inside a byte")
         if name == _METADATA:

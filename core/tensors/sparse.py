@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import UserError, about
 from ..files import Bytes
 from .arrays import elements
-from .limits import MOST_EXPANSION, check_shape
+from .limits import check_shape
 from .scratch import zeros
 from .tensor import PIECE, Tensor
 
@@ -36,6 +36,4 @@ def dense(values: Tensor, shape: Sequence[int], locator: Callable[[], Locate], p
     whole = replace(values, shape=check_shape(name, shape), pieces=pieces)
     if values.dtype.block_elements > 1 or not shape:
         raise UserError(f"sparse tensor {name!r} is packed or a scalar; save it as a dense one")
-    if whole.nbytes > MOST_EXPANSION:
-        raise UserError(f"sparse tensor {name!r} is over the limit of {MOST_EXPANSION:,} bytes")
     return whole

@@ -10,7 +10,7 @@ from ..errors import UserError
 from ..files import Files
 from ..flatbuffer import Table, root
 from .dtypes import DTYPES
-from .limits import check_count, checked, unusable
+from .limits import Expansion, check_count, checked, unusable
 from .sidecars import sidecar
 from .tensor import Tensor
 
@@ -58,7 +58,7 @@ class _Model:
         data = files.map(path)
         if data[4:8] != b"TFL3":
             raise UserError("is not a TFLite model")
-        self._path, self.root = path, root(data)
+        self._path, self.root, self._expansion = path, root(data), Expansion()
         self._buffers = [_buffer(table, data) for table in self.root.tables(_MODEL_BUFFERS)]
         self._groups = self.root.tables(_MODEL_GROUPS)
         self._externals = {
@@ -83,7 +83,7 @@ class _Model:
 
             dtype, data = DTYPES[kind], data or b""
             values = checked(name, dtype, [len(data) // dtype.block_bytes], data)
-            yield expanded(values, shape, sparsity, self._path)
+            yield self._expansion.add(expanded(values, shape, sparsity, self._path))
         else:
             yield checked(name, DTYPES[kind], shape, data or b"")
 

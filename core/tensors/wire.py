@@ -1,5 +1,6 @@
 """Protobuf's wire format over a mapped file. The protobuf library would copy every tensor."""
 
+from collections import deque
 from collections.abc import Iterator
 
 from ..errors import UserError
@@ -75,7 +76,7 @@ class Message:
                 yield value - (value >> 63 << 64)
 
     def integer(self, number: int) -> int:
-        return [0, *self.integers(number)][-1]
+        return deque(self.integers(number), 1)[0] if any(self.parts(number)) else 0
 
 
 def _varint(data: Bytes, place: int) -> tuple[int, int]:

@@ -14,7 +14,7 @@ from .tensor import Tensor
 # A format's name, which is also its suffix, and its module.
 WRITERS = {
     "safetensors": ".safetensors",
-    "npz": ".npz",
+    "npz": ".npz_writer",
     "npy": ".npy",
     "txt": ".text.printer",
     "raw": ".raw",

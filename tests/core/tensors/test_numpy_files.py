@@ -1,4 +1,5 @@
 import io
+import struct
 import zipfile
 
 import ml_dtypes
@@ -76,6 +77,11 @@ def test_an_archive_holds_no_date_and_no_trace_of_the_system(tmp_path):
         assert [(m.date_time[0], m.create_system) for m in archive.filelist] == [(1980, 3)]
 
 
+def test_a_members_size_stands_before_its_data_for_readers_that_go_front_to_back(tmp_path):
+    write_tensors(str(tmp_path / "w.npz"), [from_numpy("w", noise("f4"))])
+    assert struct.unpack_from("<6xH14xI", (tmp_path / "w.npz").read_bytes()) == (0, 128 + 48)
+
+
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
@@ -124,3 +130,12 @@ def test_what_archivers_add_is_passed_over_and_other_members_are_refused(tmp_pat
     with zipfile.ZipFile(path, "a") as archive:
         archive.writestr("notes.txt", b"hello")
     assert "'notes.txt', which is not a .npy file" in refusal(path)
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_a_member_that_lies_before_the_start_of_the_file_is_refused(tmp_path, save):
+    save(path := tmp_path / "w.npz", w=noise("f4"))
+    data = bytearray(path.read_bytes())
+    data[-3] = 1  # the top byte of the directory's offset
+    path.write_bytes(data)
+    assert "damaged" in refusal(path)

@@ -138,6 +138,13 @@ def test_graphs_nested_past_the_limit_are_refused(tmp_path):
     assert "more than 64 deep" in refusal(tmp_path / "m.onnx")
 
 
+def test_a_long_scope_cannot_be_multiplied_into_enormous_names(save):
+    body = graph(tensors=[from_array(W, "w")] * 200)
+    assert "bytes of names" in refusal(
+        save(graph(helper.make_node("Loop", [], ["y" * 10**6], body=body)))
+    )
+
+
 @pytest.mark.parametrize("together", [True, False])
 def test_external_data_is_read_through_files_so_that_it_is_a_dependency(tmp_path, together):
     class Recording(Files):

@@ -16,17 +16,9 @@ from bakein.core.tensors.writers import write_tensors
 from support import run
 
 PLAIN = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64"
-NARROW = {
-    "BF16": "bfloat16",
-    "F8_E4M3": "float8_e4m3fn",
-    "F8_E4M3FNUZ": "float8_e4m3fnuz",
-    "F8_E5M2": "float8_e5m2",
-    "F8_E5M2FNUZ": "float8_e5m2fnuz",
-    "F8_E8M0": "float8_e8m0fnu",
-    "F6_E2M3": "float6_e2m3fn",
-    "F6_E3M2": "float6_e3m2fn",
-    "F4": "float4_e2m1fn",
-}
+NARROW = {"BF16": "bfloat16", "F8_E4M3": "float8_e4m3fn", "F8_E8M0": "float8_e8m0fnu"}
+NARROW |= {f"F8_{bits}": f"float8_{bits.lower()}" for bits in ("E4M3FNUZ", "E5M2", "E5M2FNUZ")}
+NARROW |= {"F6_E2M3": "float6_e2m3fn", "F6_E3M2": "float6_e3m2fn", "F4": "float4_e2m1fn"}
 ARRAYS = {name: noise(name, (3, 5)) for name in PLAIN.split()}
 ARRAYS |= {"scalar": np.array(1.5), "empty": np.zeros((0, 3), "f4"), 'é"\n': noise("u1")}
 BYTE = {"dtype": "U8", "shape": [1], "data_offsets": [0, 1]}
