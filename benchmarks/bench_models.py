@@ -20,7 +20,7 @@ class Copies(paddle.nn.Layer):
         self.nets = paddle.nn.LayerList([make() for _ in range(count)])
 
     def forward(self, x):
-        return paddle.add_n([net(x) for net in self.nets])
+        return paddle.concat([net(x) for net in self.nets])
 
 net = Copies(getattr(models, sys.argv[1]), int(sys.argv[2]))
 net.eval()
@@ -46,7 +46,7 @@ def case_mobilenet(bench: Bench) -> Iterator[Row]:
         "bakein convert, to protobuf": "bakein convert source build/model --format protobuf",
         "doit, to nb": "doit",
     }
-    peer = call([bench.peer("paddle_python"), "resave.py"], root)
+    peer = call(f"'{bench.peer('paddle_python')}' resave.py 2>resave.log", root)
     yield from _rows(bench, root, "MobileNetV1, 17 MB", ours, "Paddle's load and save", peer, 4.0)
 
 

@@ -7,7 +7,8 @@ from ..errors import UserError, about
 from ..files import Bytes
 from . import locate
 from .checks import check_model
-from .program import MESSAGES, Model, Type, is_optimised, tensor_of, variables
+from .program import Model, is_optimised
+from .raising import raised
 
 
 def convert(
@@ -16,8 +17,7 @@ def convert(
     """Each file's chunks, under the names of `locate.file_names`. Weights are not copied."""
     with about(model.paths[0]):
         check_model(model)
-        if model.form in locate.NAIVE_FORMS and form not in locate.NAIVE_FORMS:
-            model = _with_types(model)
+        model = raised(model, form)
         if form.startswith("protobuf"):
             from . import pdmodel
 
@@ -29,23 +29,8 @@ def convert(
 
             if not unoptimised and not is_optimised(model.program):
                 raise UserError(_needs_opt(model))
-            single = form in locate.NB_FORMS
-            parts = (
-                [nb.write(model, form, lite_version)] if single else nb.sections(model, form, "")
-            )
+            parts = nb.write(model, form, lite_version)
         return dict(zip(locate.file_names(form, name), parts, strict=True))
-
-
-def _with_types(model: Model) -> Model:
-    """The other forms would call an undescribed tensor a BOOL. Like opt, we take it for FP32."""
-    program = MESSAGES["Program"]()
-    program.CopyFrom(model.program)
-    weights = {w.tensor.name: (w.data_type, w.tensor.shape) for w in model.weights}
-    for var in variables(program):
-        if var.type.kind == Type.LOD_TENSOR and not tensor_of(var.type):
-            tensor = var.type.lod_tensor.tensor
-            tensor.data_type, tensor.dims[:] = weights.get(var.name, (Type.FP32, [-1]))
-    return model._replace(program=program)
 
 
 def _needs_opt(model: Model) -> str:

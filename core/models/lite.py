@@ -63,12 +63,16 @@ def restore(record: Record, is_naive: bool) -> Message:
     program = MESSAGES["Program"](**record)
     if not (program.blocks and program.IsInitialized()):
         raise UserError("is damaged: a part of the program is missing")
-    # In the naive encoding, opt describes no tensor: the fields hold zeros or stray memory.
-    tensors = (tensor_of(var.type) for var in variables(program))
-    if is_naive and not any(tensor and tensor.dims for tensor in tensors):
+    if is_naive and _is_undescribed(program):
         for var in variables(program):
             var.type.CopyFrom(MESSAGES["VarType"](kind=var.type.kind))
     return program
+
+
+def _is_undescribed(program: Message) -> bool:
+    """In the naive encoding, opt gives no dimensions, and zeros or stray memory for data types."""
+    tensors = [tensor for var in variables(program) if (tensor := tensor_of(var.type))]
+    return not any(t.dims for t in tensors) and not all(t.data_type for t in tensors)
 
 
 def _restore_attribute(attr: Record) -> Record:
@@ -149,7 +153,9 @@ class _Lowering:
         if not (var_type := self._once(_lower_type, var.type)):
             tensor = tensor_of(var.type)
             culprit = tensor.data_type if tensor and var.type.kind in LITE_KINDS else var.type.kind
-            raise UserError(f"variable {var.name!r} is {label(Type, culprit)}, which Lite lacks")
+            raise UserError(
+                f"variable {var.name!r} is {label(Type, culprit)}, which Paddle-Lite lacks"
+            )
         flags = {flag: True for flag in ("persistable", "need_check_feed") if getattr(var, flag)}
         return {"name": var.name, "type": var_type, **flags}
 

@@ -38,22 +38,18 @@ def read_naive(files: Files, path: str) -> Model:
         return Model("naive", (path, weights), program, naive.read_weights(files.map(weights)))
 
 
-def sections(model: Model, form: str, runtime: str) -> tuple[list[Bytes], list[Bytes]]:
-    """The program and the weights, which are the naive form's two files."""
+def write(model: Model, form: str, runtime: str) -> list[list[Bytes]]:
+    """The chunks of each file. `runtime` is the version that the user asked for, if any."""
     encoding, _, write_weights = _ENCODINGS[form]
-    program = lite.lower(model, form, runtime)
-    weights = sorted(model.weights, key=lambda weight: weight.tensor.name)
-    return [encoding.write_program(program)], write_weights(weights)
-
-
-def write(model: Model, form: str, runtime: str) -> list[Bytes]:
-    """`runtime` is the version that the user asked for, if any."""
+    program = encoding.write_program(lite.lower(model, form, runtime))
+    weights = write_weights(sorted(model.weights, key=lambda weight: weight.tensor.name))
+    if form == "naive":
+        return [[program], weights]
     version = runtime or model.lite_version
     if form == "nb0" and not version:
         raise UserError(
             "has no version text, and Paddle-Lite loads nb0 only if that equals its own; "
             'give it, as in lite_version = "v2.13-rc" or --lite-version v2.13-rc'
         )
-    program, weights = sections(model, form, runtime)
-    header = _HEADER.pack(locate.NB_FORMS.index(form), version.encode(), len(program[0]))
-    return [header, *program, *weights]
+    header = _HEADER.pack(locate.NB_FORMS.index(form), version.encode(), len(program))
+    return [[header, program, *weights]]

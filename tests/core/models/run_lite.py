@@ -1,4 +1,4 @@
-"""Runs models in the real Paddle-Lite, under its own Python: JSON in, then a line for each model."""
+"""Runs models in the real Paddle-Lite, under its own Python: JSON in, a line for each out."""
 
 import json
 import os

@@ -185,6 +185,20 @@ def test_scalars_become_the_list_that_lite_reads(dtype, scalar, lowered):
     assert {name: value for name, value in attrs.items() if "values" in name} == lowered
 
 
+@pytest.mark.parametrize("form", ["nb", "nb0"])
+def test_paddle_is_told_that_a_lowered_op_is_an_old_one(form):
+    back = through(through(load("scalars/pb"), form), "protobuf")
+    assert summary(back, whole=True)["program"]["op_versions"]["set_value"] == 3
+
+
+def test_tensors_that_opt_did_not_describe_become_float32():
+    back = summary(through(load("fluidconv/meta0.nb"), "nb"), whole=True)
+    declared = {
+        v["name"]: (v.get("dtype"), v.get("shape")) for v in back["program"]["blocks"][0]["vars"]
+    }
+    assert (declared["image"], declared["fc_0.w_0"]) == (("float32", [-1]), ("float32", [64, 5]))
+
+
 def test_scalars_that_opt_lost_are_caught():
     model = editable("scalars/pb")
     values = attribute(model.program.blocks[0].ops[2], "values")
