@@ -9,7 +9,7 @@ from math import prod
 import numpy as np
 
 from ...files import Bytes
-from ..arrays import flat_bytes, from_numpy, numpy_dtype
+from ..arrays import flat_bytes, pack
 from .brackets import check_outline, outline
 from .header import Header, packed_shape
 from .numbers import read_floats, read_integers
@@ -40,7 +40,7 @@ def read_data(header: Header, span: Span) -> Bytes:
     values = np.frombuffer(_read_tokens(header, span, header.shape, integers), np.uint8)
     if len(values) == 1:
         values = values.repeat(dtype.block_elements)
-    return from_numpy("", values.view(numpy_dtype(dtype))).data()
+    return pack(dtype, values.data)
 
 
 def _read_tokens(
