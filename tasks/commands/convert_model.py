@@ -9,6 +9,8 @@ from ...core.files import Bytes, Files
 from ...core.models.locate import NB_FORMS, PROGRAM_SUFFIX, WEIGHTS_SUFFIX
 from ...core.models.versions import check_runtime
 from ...core.output import write_file
+from ...core.sizes import human_size
+from ..console import say
 
 FORMATS = ("nb", "nb1", "nb0", "naive", "protobuf", "protobuf-separate")
 
@@ -40,6 +42,8 @@ def run(args: Namespace) -> int:
     converted = convert(model, form, "model", args.unoptimised, args.lite_version)
     for path, chunks in _placed(converted, form, output).items():
         write_file(path, chunks)
+    size = human_size(sum(len(chunk) for chunks in converted.values() for chunk in chunks))
+    say(f"wrote {args.output}: {form}, {size}")
     return 0
 
 
