@@ -5,9 +5,6 @@ from onnx import TensorProto, helper
 from onnx.numpy_helper import from_array
 from weights_files import assert_holds, noise, read, refusal
 
-from bakein.core.files import Files
-from bakein.core.tensors.formats import read_tensors
-
 TYPES = {name: n for name, n in TensorProto.DataType.items() if name not in ("UNDEFINED", "STRING")}
 W = noise("f4")
 
@@ -145,20 +142,28 @@ def test_a_long_scope_cannot_be_multiplied_into_enormous_names(save):
     )
 
 
-@pytest.mark.parametrize("together", [True, False])
-def test_external_data_is_read_through_files_so_that_it_is_a_dependency(tmp_path, together):
-    class Recording(Files):
-        def map(self, path):
-            seen.append(path)
-            return super().map(path)
-
-    seen, arrays = [], {"a": W, "b": noise("i2")}
+@pytest.mark.parametrize(("together", "sidecar"), [(True, "m.data"), (False, "b")])
+def test_a_change_to_external_data_alone_causes_a_rebuild(project, together, sidecar):
+    arrays = {"a": W, "b": noise("i2")}
     model = helper.make_model(graph(tensors=[from_array(v, k) for k, v in arrays.items()]))
     options = {"all_tensors_to_one_file": together, "location": "m.data", "size_threshold": 0}
-    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, **options)
-    assert_holds(tmp_path / "m.onnx", arrays)
-    read_tensors(Recording(str(tmp_path)), "m.onnx")
-    assert seen == (["m.onnx", "m.data"] if together else ["m.onnx", "a", "b"])
+    onnx.save(model, project.root / "m.onnx", save_as_external_data=True, **options)
+    assert_holds(project.root / "m.onnx", arrays)
+    project.configure('[params.net]\nsource = "m.onnx"\n')
+    project.doit()
+    before = project.outputs()
+    project.write(sidecar, (project.root / sidecar).read_bytes()[::-1])
+    assert project.ran() == ["params:net"]
+    assert project.outputs() != before
+
+
+def test_a_string_constant_stops_a_build_until_it_is_excluded(project):
+    main = graph(constant("label", value_string="cat"), tensors=[from_array(W, "w")])
+    onnx.save(helper.make_model(main), project.root / "m.onnx")
+    project.configure('[params.net]\nsource = "m.onnx"\n')
+    assert "'label' holds string values" in project.bakein("build", ok=False).stderr
+    project.configure('[params.net]\nsource = "m.onnx"\nexclude = "label"\n')
+    assert project.ran() == ["params:net"]
 
 
 @pytest.mark.parametrize(
