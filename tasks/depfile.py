@@ -10,8 +10,9 @@ from ..core.output import write_file
 from .engine.builder import Builder
 from .engine.disk import Disk, file_of
 
-_UNSPELLABLE = re.compile(r"""[\x00-\x1f\\;=%|*?<>&^`'"]|:(?!/)|\)$""")  # in Make or in Ninja
-_ALWAYS = "bakein-always-runs"  # no such file exists, so a rule that needs it is never up to date
+# These are syntax to Make, which takes `?` in their place as a wildcard. Ninja then finds no such
+# file, and so calls us on every build.
+_UNSPELLABLE = re.compile(r"[\x00-\x1f\\;=%|\[]|:(?!/)|\)$")
 
 
 def write_depfile(path: str, disk: Disk, builders: list[Builder]) -> None:
@@ -19,7 +20,7 @@ def write_depfile(path: str, disk: Disk, builders: list[Builder]) -> None:
     for builder in builders:
         wanted.update(_inputs(builder, disk))
     places = {_nearest_existing(disk.place(each)) for each in wanted}
-    words = sorted({_ALWAYS if _UNSPELLABLE.search(place) else _spell(place) for place in places})
+    words = sorted({_spell(_UNSPELLABLE.sub("?", place)) for place in places})
     rule = " \\\n  ".join([_spell(path.replace(os.sep, "/")) + ":", *words])
     # A rule for each input keeps Make going when one is deleted.
     write_file(path, [os.fsencode(rule + "\n" + "".join(f"{word}:\n" for word in words))])

@@ -6,8 +6,8 @@ import traceback
 from ...core.errors import UserError
 from ..console import complain
 from ..engine.builder import Builder
-from ..engine.outcome import Outcome
 from ..engine.disk import Facts, MovedError
+from ..engine.outcome import Outcome
 from ..engine.reasons import broken_facts
 from ..project import Target
 from ..report import tell

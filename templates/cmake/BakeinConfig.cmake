@@ -51,8 +51,14 @@ function(bakein_add_library name)
 
   # The depfile is also the stamp. The sources are by-products, touched only when they change.
   set(stamp "${CMAKE_CURRENT_BINARY_DIR}/${name}.bakein.d")
+  set(forget_old_inputs "")
+  if(CMAKE_GENERATOR MATCHES "Make")
+    # CMake adds each depfile to those before it, so a deleted input would rerun us for ever.
+    set(forget_old_inputs COMMAND "${CMAKE_COMMAND}" -E rm -f
+      "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}_bake.dir/compiler_depend.internal")
+  endif()
   add_custom_command(OUTPUT "${stamp}" BYPRODUCTS ${files} DEPFILE "${stamp}" DEPENDS "${config}"
-    COMMAND ${command} --depfile "${stamp}" COMMENT "Baking ${name}" VERBATIM)
+    COMMAND ${command} --depfile "${stamp}" ${forget_old_inputs} COMMENT "Baking ${name}" VERBATIM)
   add_custom_target(${name}_bake DEPENDS "${stamp}")
 
   _bakein_define_library(${name} ${files})

@@ -1,0 +1,94 @@
+"""Which files are ours to replace and remove."""
+
+import shutil
+
+import pytest
+
+from engine_support import BLOB, fill
+
+STRANGERS = ["notes.txt", "logo_helpers.c", "logo.o", "logo_1.c", "other.h", "sub/logo.c"]
+
+
+@pytest.fixture
+def built(project):
+    fill(project, BLOB + 'encoding = "asm"\n').doit()
+    return project
+
+
+def names(folder):
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_the_marker_names_the_config(built):
+    assert (built.output / "logo/.bakein").read_text() == "../../../bakein.toml\n"
+
+
+@pytest.mark.parametrize("state", ["kept", "lost"])
+def test_files_no_longer_produced_go_and_others_stay(built, state):
+    for name in STRANGERS:
+        built.write(f"build/generated/logo/{name}", "mine")
+    if state == "lost":
+        shutil.rmtree(built.output / ".bakein")
+    built.configure(BLOB)
+    built.doit()
+    assert names(built.output / "logo") == {".bakein", "logo.h", "logo.c", *STRANGERS}
+    built.configure("")
+    built.doit()
+    assert names(built.output / "logo") == {".bakein", *STRANGERS}
+    assert "removed" not in built.doit().stdout
+    built.configure(BLOB)
+    assert built.ran() == ["blobs:logo"]
+
+
+@pytest.mark.parametrize("output", [".", "src"])
+def test_a_folder_without_the_marker_is_refused_and_never_cleaned(project, output):
+    fill(project, f'output = "{output}"\n{BLOB}')
+    mine = project.write(f"{output}/logo/logo.c", "mine")
+    assert "logo: holds files that bakein did not write" in project.doit(ok=False).stderr
+    project.doit("clean")
+    project.configure(f'output = "{output}"')
+    project.doit()
+    assert names(mine.parent) == {"logo.c"}
+    assert mine.read_text() == "mine"
+
+
+def test_two_configs_share_an_output_but_not_a_target(built):
+    built.write("other.toml", BLOB.replace("blobs.logo", "blobs.icon"))
+    built.bakein("build", "-c", "other.toml")
+    assert built.ran() == []
+    assert (built.output / "icon/icon.h").exists()
+    built.write("other.toml", BLOB)
+    assert "belongs to" in built.bakein("build", "-c", "other.toml", ok=False).stderr
+
+
+def test_a_renamed_config_takes_its_folders_along(built):
+    (built.root / "bakein.toml").rename(built.root / "assets.toml")
+    built.bakein("build", "-c", "assets.toml")
+    assert "assets.toml" in (built.output / "logo/.bakein").read_text()
+
+
+def test_a_damaged_marker_is_mended(built):
+    before = built.outputs()
+    built.write("build/generated/logo/.bakein", b"\xff\0")
+    built.doit()
+    assert built.outputs() == before
+
+
+def test_a_link_in_place_of_an_output_is_not_written_through(built):
+    mine = built.write("mine.h", "mine")
+    (built.output / "logo/logo.h").unlink()
+    (built.output / "logo/logo.h").symlink_to(mine)
+    built.doit()
+    assert mine.read_text() == "mine"
+
+
+@pytest.mark.parametrize("output", ["build/generated", "."])
+def test_globs_never_look_into_the_output(project, output):
+    project.configure(f'output = "{output}"\n[blobs.header]\nsource = "**/*.h"\n')
+    project.write("include/only.h", "x")
+    assert [project.ran(), project.ran()] == [["blobs:header"], []]
+
+
+def test_a_glob_aimed_at_the_output_says_so(built):
+    built.configure(BLOB + '[blobs.copy]\nsource = "build/generated/logo/*.h"\n')
+    assert "inside `output`" in built.doit(ok=False).stderr

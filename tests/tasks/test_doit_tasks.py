@@ -1,0 +1,180 @@
+import os
+import shutil
+import time
+
+import pytest
+
+from engine_support import BLOB, CONFIG, TASKS, add_to_dodo, clean_build, fill, kernel, npy
+from support import FIXTURES, KEY, Project
+
+
+@pytest.fixture
+def built(project):
+    assert fill(project).ran() == TASKS
+    return project
+
+
+def test_each_edit_reruns_only_its_target_and_says_why(built):
+    for path, content, task, why in [
+        ("kernels/a.cl", kernel(7), "kernels:gpu", "kernels/a.cl changed"),
+        ("include/common.h", "#define GAIN 3\n", "kernels:gpu", "include/common.h changed"),
+        ("kernels/common.h", "#define GAIN 4\n", "kernels:gpu", "kernels/common.h is new"),
+        ("kernels/new/c.cl", kernel(3), "kernels:gpu", "kernels/new/c.cl is new"),
+        ("kernels.key", "ab" * 32, "kernels:gpu", "the key changed"),
+        ("tuning/base.toml", "conv = [1]\n", "tuning:tuned", "tuning/base.toml changed"),
+        ("weights/w.npy", npy(4, 5, 6), "params:net", "weights/w.npy changed"),
+    ]:
+        built.write(path, content)
+        assert why in built.doit("info", task, ok=False).stdout
+        lines = built.doit().stdout.splitlines()
+        assert [line for line in lines if line.startswith(".")] == [f".  {task}"]
+        assert any(line.startswith(f"{task}: {why}; wrote ") for line in lines)
+    assert built.ran() == []
+    assert built.outputs() == clean_build(built)
+
+
+def test_touching_every_input_moves_no_output(built):
+    mtimes = built.mtimes()
+    for path in built.root.glob("[!b]*/**/*"):
+        os.utime(path)
+    assert built.ran() == []
+    assert built.mtimes() == mtimes
+
+
+def test_an_edit_that_changes_no_output_touches_none(built):
+    mtimes = built.mtimes()
+    built.write("tuning/base.toml", "# retuned\nconv = [4, 8, 2]\n")
+    assert "no output changed" in built.doit().stdout
+    assert built.mtimes() == mtimes
+
+
+def test_a_failed_build_keeps_the_last_good_output(built):
+    before = built.outputs()
+    built.write("tuning/base.toml", "conv = [4, 8,, 2]\n")
+    failed = built.doit(ok=False)
+    assert failed.stderr.startswith("error: tuning/base.toml:1:")
+    assert built.outputs() == before
+
+
+def test_list_clean_and_forget(built):
+    assert all(task in built.doit("list", "--all").stdout for task in TASKS)
+    built.doit("forget", "params:net")
+    assert built.ran() == ["params:net"]
+    for everything in ([], ["--all"]):
+        built.doit("forget", *everything)
+        assert built.ran() == TASKS
+    built.doit("clean", "--dry-run")
+    built.doit("clean", "blobs")
+    assert built.ran() == ["blobs:logo"]
+    built.doit("clean")
+    assert built.outputs() == {}
+
+
+def test_a_fresh_clone_with_only_the_output_restored_runs_no_task(built, tmp_path):
+    clone = fill(Project(tmp_path / "somewhere" / "else"))
+    shutil.copytree(built.output, clone.output, copy_function=shutil.copyfile)
+    assert clone.ran(env={"PYTHONHASHSEED": "7"}) == []
+
+
+def test_neither_key_nor_kernel_text_is_stored(built):
+    stored = b"".join(path.read_bytes() for path in built.output.rglob("*") if path.is_file())
+    assert b"GAIN" not in stored
+    assert KEY not in stored
+    assert KEY.hex().encode() not in stored
+
+
+def test_a_repo_may_have_its_own_core_and_tasks(project):
+    fill(project).write("tasks.py", "NAME = 'mine'\n")
+    project.write("core/__init__.py", "raise ImportError('not ours')\n")
+    add_to_dodo(project, "import tasks\nassert tasks.NAME == 'mine'\n")
+    assert project.ran() == TASKS
+
+
+OWN_TASKS = """
+def task_train():
+    return {"actions": ["mkdir -p out", "cp data.txt out/net.bin"], "file_dep": ["data.txt"]}
+
+def task_compile():
+    source = "build/generated/logo/logo.c"
+    return {"actions": [f"cp {source} copy.c"], "file_dep": [source], "targets": ["copy.c"]}
+"""
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"backend": "sqlite3", "check_file_uptodate": "timestamp", "dep_file": "own.db"},
+        {"default_tasks": ["compile"], "num_process": 2},
+    ],
+)
+def test_own_tasks_run_before_and_after_ours_with_their_own_settings(project, settings):
+    project.configure('[blobs.logo]\nsource = "out/*.bin"\nafter = ["train"]\n')
+    project.write("dodo.py", f"DOIT_CONFIG = {settings}\nfrom bakein.tasks import *\n{OWN_TASKS}")
+    project.write("data.txt", "one")
+    assert project.ran() == ["train", "blobs:logo", "compile"]
+    assert project.ran() == []
+    time.sleep(0.02)
+    project.write("data.txt", "two")
+    assert project.ran() == ["train", "blobs:logo", "compile"]
+    assert (project.root / "copy.c").read_bytes() == project.outputs()["logo/logo.c"]
+    assert bool(list(project.root.glob("own.db*"))) == ("dep_file" in settings)
+
+
+def test_a_dodo_without_our_tasks_is_left_to_doit(project):
+    project.write("dodo.py", OWN_TASKS)
+    project.write("data.txt", "one")
+    assert [project.ran("train"), project.ran("train")] == [["train"], []]
+    project.doit("forget", "train")
+    assert project.ran("train") == ["train"]
+
+
+def test_targets_chain(project):
+    shutil.copytree(FIXTURES / "paddle/tinyconv/opt_pb", project.root / "ocr")
+    project.configure('[blobs.image]\nsource = "@models:ocr"\n[models.ocr]\nsource = "ocr"\n')
+    assert project.ran("blobs:image") == ["models:ocr", "blobs:image"]
+    project.configure((project.root / "bakein.toml").read_text() + 'format = "nb1"\n')
+    assert "ocr.nb changed" in project.bakein("build", "blobs:image").stdout
+
+
+def test_long_work_reports_progress_in_plain_lines(project):
+    fill(project, BLOB)
+    add_to_dodo(project, "from bakein.tasks.engine import progress\nprogress._FIRST_AFTER = 0\n")
+    assert "% written\n" in project.doit().stderr
+
+
+class TestCheck:
+    def test_it_passes_when_fresh_and_never_writes(self, built):
+        def snapshot():
+            return {path: path.stat().st_mtime_ns for path in built.root.rglob("*")}
+
+        built.write("logo.bin", "BBBB")
+        before = snapshot()
+        built.bakein("check", "params")
+        failed = built.bakein("check", ok=False)
+        assert failed.returncode == 1
+        assert "blobs:logo: out of date: logo.bin changed" in failed.stderr
+        assert snapshot() == before
+
+    def test_it_fails_before_any_build_and_makes_no_folder(self, project):
+        assert "logo.h is missing" in fill(project).bakein("check", ok=False).stderr
+        assert not project.output.parent.exists()
+
+    def test_without_state_the_bytes_decide(self, built):
+        shutil.rmtree(built.output / ".bakein")
+        built.bakein("check")
+        built.write("build/generated/net/net.h", "")
+        assert "net.h differs" in built.bakein("check", ok=False).stderr
+
+    def test_without_the_key_it_cannot_judge(self, built):
+        (built.root / "kernels.key").unlink()
+        assert "kernels:gpu: cannot judge" in built.bakein("check", ok=False).stderr
+
+    def test_the_key_may_come_from_the_environment_instead(self, project):
+        fill(project, CONFIG.replace("key_file", 'key_env = "K"\nkey_file')).doit()
+        (project.root / "kernels.key").unlink()
+        assert project.ran(env={"K": KEY.hex()}) == []
+
+    def test_it_sees_the_outputs_of_a_former_target(self, built):
+        built.configure(BLOB)
+        assert "net: its target has left" in built.bakein("check", ok=False).stderr

@@ -1,0 +1,254 @@
+import os
+import shutil
+import signal
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from bakein.tasks.watch.events import Events
+from engine_support import BLOB, CONFIG, Watch, add_to_dodo, eventually, fill, kernel
+from support import run, tool
+
+# Long enough for a wrong round to show, where a test expects that none happens.
+A_WHILE = 0.4
+
+
+@pytest.fixture
+def without_sweeps(project, monkeypatch):
+    """So that events alone must do the work."""
+    code = "import bakein.tasks.watch.disk as disk\ndisk._SWEEP_EVERY = (999, 0)\n"
+    monkeypatch.setenv("PYTHONPATH", str(project.write("site/sitecustomize.py", code).parent))
+
+
+@pytest.fixture
+def watch(project, without_sweeps):
+    with Watch(fill(project)) as running:
+        time.sleep(A_WHILE)
+        yield running
+
+
+def in_place(path, text):
+    path.write_text(text)
+
+
+def like_vim(path, text):
+    backup = path.rename(path.with_name(path.name + "~"))
+    path.write_text(text)
+    backup.unlink()
+
+
+def rename_over(path, text):
+    path.with_name("___tmp___").write_text(text)
+    path.with_name("___tmp___").replace(path)
+
+
+def rename_in_from_outside(path, text):
+    path.parents[2].joinpath("outside").write_text(text)
+    path.parents[2].joinpath("outside").replace(path)
+
+
+def test_every_style_of_saving_rebuilds_only_what_it_affects(watch, project):
+    for value, save in enumerate([in_place, like_vim, rename_over, rename_in_from_outside], 10):
+        save(project.root / "kernels/a.cl", kernel(value))
+        line = watch.expect("kernels/a.cl")
+        assert line.startswith("kernels:gpu: kernels/a.cl ")
+        assert line.endswith(" ms)\n")
+        watch.expect_clean_bytes()
+
+
+def test_files_and_folders_that_come_and_go(watch, project):
+    root = project.root
+    for change in [
+        lambda: project.write("kernels/new/deep/c.cl", kernel(3)),
+        lambda: project.write("kernels/new/deep/c.cl", kernel(4)),
+        lambda: project.write("kernels/common.h", "#define GAIN 9\n"),
+        lambda: (root / "kernels/a.cl").unlink(),
+        lambda: (root / "kernels/new").rename(root / "kernels/renamed"),
+        lambda: project.write("kernels/renamed/deep/c.cl", kernel(5)),
+        lambda: (shutil.rmtree(root / "kernels"), project.write("kernels/z.cl", kernel(6))),
+        lambda: project.write("kernels/z.cl", kernel(7)),
+        lambda: project.write("kernels.key", "cd" * 32),
+    ]:
+        change()
+        watch.expect_clean_bytes()
+
+
+def test_a_git_checkout(watch, project):
+    git = [tool("git"), "-C", project.root, "-c", "user.name=a", "-c", "user.email=a@example.com"]
+    run(*git, "init")
+    for value in (1, 2):
+        for index in range(100 * value):
+            project.write(f"kernels/many/{index % 7}/k{index}.cl", kernel(value))
+        run(*git, "add", "kernels")
+        run(*git, "commit", "-m", "kernels")
+    run(*git, "checkout", "HEAD~")
+    watch.expect_clean_bytes()
+
+
+def test_it_survives_a_failed_build_and_reports_it_once(watch, project):
+    before = project.outputs()
+    project.write("kernels/a.cl", '#include "later/lost.h"\n')
+    watch.expect("error: kernels/a.cl:1")
+    project.write("logo.bin", "BBBB")
+    watch.expect("blobs:logo")
+    assert project.outputs()["gpu/gpu.c"] == before["gpu/gpu.c"]
+    project.write("include/later/lost.h", "")
+    watch.expect("kernels:gpu")
+    watch.expect_clean_bytes()
+    assert watch.log().count("error") == 1
+
+
+def test_edits_to_the_config_even_broken_ones(watch, project):
+    project.configure(CONFIG + "oops = 1\n")
+    watch.expect("oops: unknown key")
+    project.configure(BLOB + "align = 32\n")
+    watch.expect("`align` changed")
+    watch.expect_clean_bytes()
+
+
+def test_edits_to_dodo_even_broken_or_of_the_same_size_and_second(watch, project):
+    add_to_dodo(project, "def task_own(:\n")
+    watch.expect("SyntaxError")
+    for word in ("one", "two"):
+        add_to_dodo(project, f"def task_own(): return dict(actions=['echo {word}'], verbosity=2)\n")
+        os.utime(project.root / "dodo.py", (10**9, 10**9))
+        watch.expect(word)
+
+
+def test_it_starts_with_a_broken_config(project):
+    with Watch(fill(project, "[blobs"), program="bakein") as watch:
+        project.configure(BLOB)
+        watch.expect("blobs:logo")
+
+
+@pytest.mark.parametrize("arguments", [[], ["--poll"]])
+def test_a_slow_write_is_never_baked_in_part(project, arguments):
+    with Watch(fill(project, BLOB), *arguments) as watch:
+        watch.expect_clean_bytes()
+        with open(project.root / "logo.bin", "wb", buffering=0) as file:
+            for _ in range(30):
+                file.write(b"x" * 100)
+                time.sleep(0.03)
+        watch.expect_clean_bytes()
+        watch.expect("logo.bin changed")
+        assert watch.log().count("logo.bin changed") == 1
+
+
+def test_symlinked_files_and_folders(project, tmp_path, without_sweeps):
+    fill(project)
+    (project.root / "include").rename(tmp_path / "include")
+    (project.root / "include").symlink_to(tmp_path / "include")
+    (project.root / "logo.bin").rename(tmp_path / "real.bin")
+    (project.root / "logo.bin").symlink_to(tmp_path / "real.bin")
+    with Watch(project) as watch:
+        time.sleep(A_WHILE)
+        (tmp_path / "real.bin").write_text("BBBB")
+        watch.expect("logo.bin changed")
+        (tmp_path / "include/common.h").write_text("#define GAIN 5\n")
+        watch.expect("include/common.h changed")
+
+
+def test_changes_that_send_no_event_are_swept_up(project, tmp_path):
+    os.link(fill(project, BLOB).root / "logo.bin", tmp_path / "hard link")
+    with Watch(project) as watch:
+        time.sleep(A_WHILE)
+        (tmp_path / "hard link").write_text("BBBB")
+        watch.expect("logo.bin changed")
+        shutil.rmtree(project.output)
+        watch.expect_clean_bytes()
+
+
+def test_events_lost_to_a_full_queue(watch, project):
+    capacity = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
+    watch.process.send_signal(signal.SIGSTOP)
+    for index in range(min(capacity, 100_000) // 2 + 10):
+        (project.root / f"noise{index % 2}").write_bytes(b"x")
+    project.write("logo.bin", "BBBB")
+    watch.process.send_signal(signal.SIGCONT)
+    watch.expect("logo.bin changed")
+
+
+def test_it_survives_a_mapped_input_being_truncated(project, monkeypatch):
+    truncator = (
+        "import os, sys\n"
+        "if '-P' in sys.orig_argv:\n"
+        "    from bakein.tasks.engine.disk import Disk\n"
+        "    load = Disk.load\n"
+        "    Disk.load = lambda *a: (load(*a), os.truncate('logo.bin', 3))[0]\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(project.write("site/sitecustomize.py", truncator).parent))
+    fill(project, BLOB).write("logo.bin", b"x" * (5 << 20))
+    with Watch(project) as watch:
+        assert (project.root / "logo.bin").stat().st_size == 3
+        watch.expect_clean_bytes()
+        assert "error" not in watch.log()
+
+
+def test_large_inputs_are_rebuilt_too(project, without_sweeps):
+    fill(project, BLOB + 'encoding = "asm"\n').write("logo.bin", b"x" * (5 << 20))
+    with Watch(project) as watch:
+        project.write("logo.bin", b"y" * (5 << 20))
+        watch.expect("logo.bin changed")
+        watch.expect_clean_bytes()
+
+
+def test_run_follows_each_good_round_and_nothing_triggers_itself(project):
+    fill(project, f'output = "."\n{BLOB}[blobs.copy]\nsource = "@blobs:logo/logo.c"\n')
+    runs = project.root / "runs"
+    with Watch(project, "--run", "echo >> runs") as watch:
+        (project.root / "logo.bin").unlink()
+        watch.expect("error")
+        project.write("logo.bin", "BBBB")
+        watch.expect("blobs:logo, blobs:copy: logo.bin is new")
+        eventually(lambda: runs.read_text() == "\n\n")
+        time.sleep(A_WHILE)
+        assert runs.read_text() == "\n\n"
+
+
+def test_own_tasks_rerun_before_and_after_ours(project):
+    project.configure(BLOB + 'after = ["train"]\n')
+    project.write("data.txt", "one")
+    add_to_dodo(
+        project,
+        "def task_train():\n"
+        "    copy = 'grep -v bad data.txt > logo.bin'\n"
+        "    return dict(actions=[copy], file_dep=['data.txt'], targets=['logo.bin'])\n"
+        "def task_link():\n"
+        "    return dict(actions=['echo >> links'], task_dep=['blobs'], file_dep=['main.c'],\n"
+        "                uptodate=[False])\n",
+    )
+    project.write("main.c", "")
+    with Watch(project) as watch:
+        project.write("data.txt", "bad")
+        watch.expect("TaskFailed")
+        project.write("data.txt", "two")
+        for step in (".  train", "blobs:logo: logo.bin changed", ".  link"):
+            watch.expect(step)
+        project.write("main.c", "int x;")
+        watch.expect(".  link")
+        time.sleep(A_WHILE)
+        assert (project.root / "links").read_text() == "\n" * 3
+        assert watch.log().count(".  train") == 3
+
+
+def test_it_builds_only_the_tasks_that_were_named(project):
+    with Watch(fill(project), "blobs:logo"):
+        assert {name.split("/")[0] for name in project.outputs()} == {"logo"}
+
+
+@pytest.mark.parametrize("program", ["doit", "bakein"])
+def test_ctrl_c_stops_it_cleanly(project, program):
+    with Watch(fill(project, BLOB), program=program) as watch:
+        watch.process.send_signal(signal.SIGINT)
+        assert watch.process.wait(30) == 0
+    assert "Traceback" not in watch.log()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only inotify pairs moves")
+def test_watchdog_still_has_the_delay_that_we_turn_off():
+    from watchdog.observers.inotify_move_event_grouper import InotifyMoveEventGrouper
+
+    Events().close()
+    assert InotifyMoveEventGrouper()._queue.delay == 0
