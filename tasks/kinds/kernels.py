@@ -1,0 +1,167 @@
+"""[kernels.NAME]: OpenCL sources with their includes resolved, encrypted, as C or for MACE."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
+
+from ...core.digests import digest, digest_chunks
+from ...core.emit.shards import shard_file
+from ...core.files import Bytes, Files
+from ...core.globs import fixed_part
+from ...core.output import Output
+from ..options import OptionError, Shards
+
+if TYPE_CHECKING:
+    from ...core.kernels.includes import Library
+    from ...core.kernels.mace import MaceMap
+    from ...core.kernels.names import Kernels
+    from ...core.kernels.source import Source
+
+MAPS_FILES = False
+
+
+@dataclass(frozen=True)
+class Options:
+    sources: tuple[str, ...]
+    include_dirs: tuple[str, ...] = ()
+    layout: Literal["c", "mace-0.11", "mace-1.0", "mace-1.1"] = "c"
+    minify: bool | None = None  # on for layout c
+    cipher: Literal["chacha20-poly1305", "none"] | None = None
+    key_file: str | None = None
+    key_env: str | None = None
+    xor_key: str | None = None
+    shards: Shards | None = None
+    check: bool = False
+    defines: tuple[str, ...] = ()
+    opencl_version: Literal["1.0", "1.1", "1.2", "2.0", "3.0"] = "1.2"
+
+    def __post_init__(self) -> None:
+        if not self.sources:
+            raise OptionError("sources", "must name at least one file or glob")
+        for define in self.defines:
+            if not re.fullmatch(r"\w+(\([^)]*\))?(=.*)?", define):
+                raise OptionError("defines", f'{define!r} must be "NAME" or "NAME=value"')
+        if self.layout != "c":
+            for key in ("cipher", "key_file", "key_env"):
+                if getattr(self, key) is not None:
+                    raise OptionError(key, 'needs layout = "c"; MACE can only undo its own XOR')
+            if self.xor_key == "":
+                raise OptionError("xor_key", "must not be empty")
+        elif self.xor_key is not None:
+            raise OptionError("xor_key", "is for MACE's layouts; layout c takes key_file")
+        elif self.cipher != "none" and not (self.key_file or self.key_env):
+            fix = 'make a key with `bakein key new FILE` and name it here, or set cipher = "none"'
+            raise OptionError("key_file", f"is needed; {fix}")
+
+
+def bake(name: str, options: Options, files: Files) -> Iterator[Output | str]:
+    for folder in options.include_dirs:
+        if not files.is_dir(folder):
+            yield f"include_dirs: there is no folder {folder!r}"
+    yield from (_bake_c if options.layout == "c" else _bake_mace)(name, options, files)
+
+
+def known_files(name: str, options: Options) -> list[str]:
+    if options.layout != "c":
+        return [f"{name}.cc"] if options.layout == "mace-0.11" else [f"{name}.h", f"{name}.cc"]
+    return [f"{name}.h", f"{name}.c", *(shard_file(name, i) for i in range(options.shards or 1))]
+
+
+def sizes(options: Options, files: Files) -> dict[str, int]:
+    library, kernels = _library(options, files), _kernels(options, files)
+    source = _mace_map(options, library).source if options.layout != "c" else _plain_source
+    return {name: len(library.text(source(path, library))) for name, path in kernels}
+
+
+def _bake_c(name: str, options: Options, files: Files) -> Iterator[Output]:
+    from ...core.emit.kernels import c_outputs
+    from ...core.kernels.cipher import ChaCha20Poly1305, Cipher, NoCipher
+    from ...core.kernels.vault import Vault, split
+
+    def new_cipher() -> Cipher:
+        if options.cipher == "none":
+            return NoCipher()
+        return ChaCha20Poly1305(files.key(options.key_file, options.key_env))
+
+    library, kernels = _library(options, files), _kernels(options, files)
+    shards = Vault(library, kernels, new_cipher).shards(options.shards)
+    names = files.memo(("names", kernels), lambda: digest(ascii(kernels).encode()))
+    header, index, *data = c_outputs(name, shards, options.cipher != "none", names)
+    yield from (header, index)
+    if options.check:
+        pairs = zip(data, split(kernels, len(data)), strict=True)
+        data = [_checked(output, held, options, library, _plain_source) for output, held in pairs]
+    yield from data
+
+
+def _bake_mace(name: str, options: Options, files: Files) -> Iterator[Output]:
+    from ...core.emit.kernels_mace import mace_header, mace_source
+
+    library, kernels = _library(options, files), _kernels(options, files)
+    mace = _mace_map(options, library)
+    entries = mace.entries(kernels)
+    if mace.layout != "mace-0.11":
+        yield Output(f"{name}.h", lambda: mace_header(mace.layout), "options alone")
+    outline = ascii([(e.name, len(e.stored), e.headers, e.hash) for e in entries]).encode()
+    fingerprint = digest_chunks([outline, *(entry.stored for entry in entries)])
+    output = Output(f"{name}.cc", lambda: mace_source(entries, mace.layout), fingerprint)
+    yield _checked(output, kernels, options, library, mace.source) if options.check else output
+
+
+def _checked(
+    output: Output,
+    kernels: "Kernels",
+    options: Options,
+    library: "Library",
+    source: "Callable[[str, Library], Source]",
+) -> Output:
+    """The output, with clang's check of its kernels put off until it needs writing."""
+    from ...core.kernels.check import Check, run_checks
+
+    marked = replace(library, style="marked")
+
+    def check(path: str) -> Check:
+        return Check(path, marked.expand(source(path, marked)))
+
+    memo = library.files.memo
+    checks = [memo(("check", path), lambda path=path: check(path)) for _, path in kernels]
+
+    def chunks() -> Iterable[Bytes]:
+        run_checks(checks, options.opencl_version, options.defines)
+        return output.chunks()
+
+    return output._replace(chunks=chunks)
+
+
+def _plain_source(path: str, library: "Library") -> "Source":
+    return library.source(path)
+
+
+def _kernels(options: Options, files: Files) -> "Kernels":
+    from ...core.kernels.names import find_kernels
+
+    return files.memo("kernels", lambda: find_kernels(files, options.sources))
+
+
+def _library(options: Options, files: Files) -> "Library":
+    from ...core.kernels.includes import Library
+
+    if options.layout == "c":
+        style = "marked" if options.minify is False else "minified"
+        return Library(files, options.include_dirs, style)
+    folders = (*_folders(options), *options.include_dirs)
+    return Library(files, folders, "minified" if options.minify else "verbatim")
+
+
+def _mace_map(options: Options, library: "Library") -> "MaceMap":
+    from ...core.kernels.mace import XOR_KEY, MaceMap
+
+    assert options.layout != "c"
+    return MaceMap(
+        library, options.layout, (options.xor_key or XOR_KEY).encode(), _folders(options)
+    )
+
+
+def _folders(options: Options) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(fixed_part, options.sources)))
