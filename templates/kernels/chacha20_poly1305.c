@@ -1,4 +1,4 @@
-/* ChaCha20-Poly1305 (RFC 8439), decryption only. No branch or index depends on a secret.
+/* ChaCha20-Poly1305 (RFC 8439), decryption only. No branch or index depends on the key.
    Call aead_start, then aead_absorb for the associated data, then aead_open. */
 
 #define LIMB 0x3ffffffUL /* Poly1305 counts in five limbs of 26 bits */
