@@ -28,21 +28,36 @@ def cast(tensor: Tensor, dtype: DType) -> Tensor:
         raise UserError(f"cannot cast to {dtype.name}; choose from {', '.join(TARGETS)}")
     if not tensor.dtype.is_float or tensor.dtype == dtype:
         return tensor
-    exact = np.float64 if tensor.dtype.name == "float64" else np.float32
 
     def pieces() -> Iterator[Bytes]:
         done = 0
         for piece in tensor.slices():
-            with np.errstate(invalid="ignore"):  # signalling NaNs
-                values = elements(tensor.dtype, piece).astype(exact, copy=False)
+            values = _widened(tensor.dtype, piece)
             try:
-                yield flat_bytes(narrow(values, dtype))
+                yield flat_bytes(_narrowed(values, dtype))
             except OutOfRangeError as error:
                 place = f"tensor {tensor.name!r}, element {done + error.index}"
                 raise UserError(f"{place}: {error.cause}; choose a wider dtype") from None
             done += len(values)
 
     return Tensor(tensor.name, dtype, tensor.shape, pieces)
+
+
+# bfloat16 is the top half of a float32. These two use that, because importing ml_dtypes takes
+# longer than casting most models.
+def _widened(dtype: DType, data: Bytes) -> np.ndarray:
+    """The same values as float32, or as float64 if they are that already."""
+    if dtype.name == "bfloat16":
+        return (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32)
+    with np.errstate(invalid="ignore"):  # signalling NaNs
+        return elements(dtype, data).astype(f"f{max(4, dtype.block_bytes)}", copy=False)
+
+
+def _narrowed(values: np.ndarray, dtype: DType) -> np.ndarray:
+    if dtype.name != "bfloat16" or values.itemsize != 4 or not abs(values).max() < 2.0**127:
+        return narrow(values, dtype)
+    bits = values.view(np.uint32)
+    return ((bits + (bits >> 16 & 1) + 0x7FFF) >> 16).astype("<u2")
 
 
 def narrow(values: np.ndarray, dtype: DType) -> np.ndarray:

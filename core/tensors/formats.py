@@ -1,15 +1,14 @@
 """Which module reads a weights file. Each is imported only when a file of its format turns up."""
 
-import gc
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from typing import NamedTuple
 
 from ..errors import UserError, about
 from ..files import Files
+from .collector import collector_paused
 from .limits import check_count
 from .sidecars import other_part, part_number
 from .tensor import Tensor
@@ -50,7 +49,7 @@ def find_format(files: Files, path: str) -> Format | None:
 
 def read_tensors(files: Files, path: str) -> list[Tensor]:
     """The tensors of a weights file or a Paddle model. Their data is not touched yet."""
-    with about(path), _collector_paused():
+    with about(path), collector_paused():
         tensors = _reader(files, path)(files, path)
         check_count(len(tensors))
         names: set[str] = set()
@@ -111,15 +110,3 @@ def _reader(files: Files, path: str) -> Callable[[Files, str], list[Tensor]]:
         f"is not in a weights format that bakein reads ({suffixes}, Paddle); "
         "if it is raw data, state its dtype and shape"
     )
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Readers make many objects and no cycles: searching them would be most of a long listing."""
-    running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if running:
-            gc.enable()

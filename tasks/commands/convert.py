@@ -9,6 +9,7 @@ from ...core.errors import UserError, about
 from ...core.files import Bytes, Files
 from ...core.output import write_file
 from ...core.sizes import human_size
+from ...core.tensors.collector import collector_paused
 from ...core.tensors.raw import stem
 from ...core.tensors.selection import read_sources, select
 from ...core.tensors.tensor import Tensor
@@ -38,6 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     convert_model.add_arguments(parser)
 
 
+@collector_paused()
 def run(args: Namespace) -> int:
     format = args.format or format_named_by(args.output)
     if format != "txt" and style_flags(args):

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...core.errors import UserError, about, suggestion
 from ...core.files import Files
+from ...core.tensors.collector import collector_paused
 from ..console import say
 from .tensor_flags import add_tensor_flags, style_flags
 
@@ -23,6 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_tensor_flags(parser)
 
 
+@collector_paused()
 def run(args: Namespace) -> int:
     files, path = Files(), args.file.replace(os.sep, "/")
     if args.tensor is None and style_flags(args):
