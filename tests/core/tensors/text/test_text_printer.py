@@ -70,9 +70,6 @@ def test_six_digits_are_those_of_printf(dtype):
         ("bf16=1", "current", "float", "bf16=1"),
         ("bf16=1", "2019", "hex", "2=803f"),
         ("2xi1=0 1", "current", "unsigned", "2xui8=0 1"),
-        ("2x2xi4=1 2 3 -4", "current", "auto", "2x2xi4=[21][C3]"),
-        ("3xi4=1 2 -3", "current", "signed", "3xi4=1 2 -3"),
-        ("3xi4=1 2 -3", "current", "unsigned", "3xui4=1 2 13"),
     ],
 )
 def test_a_mode_shows_the_same_bits_as_another_type(text, dialect, mode, expected):
@@ -92,6 +89,13 @@ def test_a_mode_shows_the_same_bits_as_another_type(text, dialect, mode, expecte
 def test_a_type_that_would_be_lost_is_refused(name, style, message):
     with pytest.raises(UserError, match=f"tensor 't': .*{message}"):
         format_tensor(Tensor.of("t", DTYPES[name], (0,), b""), style)
+
+
+def test_packed_integers_print_as_bytes_unless_a_mode_asks_for_numbers():
+    tensor = parse("2x2xi4=1 2 3 -4")
+    assert format_tensor(tensor) == "2x2xi4=[21][C3]"
+    assert format_tensor(tensor, Style(mode="signed")) == "2x2xi4=[1 2][3 -4]"
+    assert format_tensor(tensor, Style(mode="unsigned")) == "2x2xui4=[1 2][3 12]"
 
 
 def test_spare_bits_beside_a_lone_packed_element_are_not_printed():
