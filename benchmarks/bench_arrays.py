@@ -18,7 +18,7 @@ COMPILE = "cd build/generated/net && ls *.[cS] | xargs -P2 -n1 gcc -I. -c"
 RECOMPILE = (
     "cd build/generated/net && for s in *.[cS]; do [ ${s%.?}.o -nt $s ] || gcc -I. -c $s; done"
 )
-# Without -w, gcc spends half of its time on warnings about trigraphs.
+# Without -w, gcc spends much of its time on warnings about trigraphs.
 BIN2C = "bin2c --ultra -C peer.c -H peer.h model.safetensors && gcc -w -c peer.c"
 XXD = "xxd -i model.safetensors >peer.c && gcc -c peer.c"
 WRITE_ALL = r"""

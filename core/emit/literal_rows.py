@@ -55,20 +55,21 @@ def _rows(array: Array, storage: str) -> Iterator[Bytes]:
         spare = -len(block) % per_line
         keys = np.frombuffer(bytes(block) + bytes(spare) if spare else block, form.key)
         if storage[1] == "i" and array.unit > 1:  # as sign and magnitude
-            keys = abs(keys.view(storage)).view(form.key) | keys & 1 << 8 * array.unit - 1
+            sign = 1 << (8 * array.unit - 1)
+            keys = abs(keys.view(storage)).view(form.key) | (keys & sign)
         text = _lines(form, _cells(form.tables, keys))
         if spare:  # drop the zeros that filled the last row
-            last, _ = bytes(text[-len(form.line) :]).rsplit(b",", spare // array.unit + 1)[:2]
+            last = bytes(text[-len(form.line) :]).rsplit(b",", spare // array.unit + 1)[0]
             text = b"".join([text[: -len(form.line)], last, b",\n"])
         yield text
 
 
 def _cells(tables: list[Table], keys: np.ndarray) -> np.ndarray:
     lowest, *higher = tables
-    cells = lowest.take(keys & len(lowest) - 1 if higher else keys, axis=0)
+    cells = lowest.take(keys & (len(lowest) - 1) if higher else keys, axis=0)
     for below, table in zip(tables, higher, strict=False):
-        keys = keys >> len(below).bit_length() - 1
-        cells |= table.take(keys & len(table) - 1, axis=0)
+        keys = keys >> (len(below).bit_length() - 1)
+        cells |= table.take(keys & (len(table) - 1), axis=0)
     return cells
 
 
@@ -77,9 +78,8 @@ def _lines(form: _Form, cells: np.ndarray) -> memoryview:
     text = np.empty((count // form.cells_per_line, len(form.line)), np.uint8)
     text[:] = form.line
     # Cells with nothing between them move a row at a time.
-    runs = cells.reshape(len(text), -1).view(
-        f"V{width * (1 if form.tail else form.cells_per_line)}"
-    )
+    run = width if form.tail else width * form.cells_per_line
+    runs = cells.reshape(len(text), -1).view(f"V{run}")
     strides = len(form.line), width + len(form.tail) + 1
     np.ndarray(runs.shape, runs.dtype, text, len(_INDENT), strides)[:] = runs
     return text.ravel().data
@@ -93,7 +93,8 @@ def _form(storage: str) -> _Form:
     tail = {"<f4": "f,", "<f8": ","}.get(storage, "")
     cell = " " * fields[0].shape[1] + tail
     gap = " " if tail else ""
-    count = 1 << ((_COLUMNS - len(_INDENT + gap)) // len(cell + gap)).bit_length() - 1
+    fitting = (_COLUMNS - len(_INDENT)) // len(cell + gap)
+    count = 1 << (fitting.bit_length() - 1)
     line = np.frombuffer(f"{_INDENT}{gap.join([cell] * count)}\n".encode(), np.uint8)
     return _Form(f"<u{max(size, 2)}", _merged(fields), tail, line, count)
 
