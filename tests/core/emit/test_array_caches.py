@@ -3,8 +3,8 @@
 import shutil
 
 import pytest
-from arrays_support import bake, sources, tensor
 
+from arrays_support import bake, sources, tensor
 from support import run, tool
 
 MAIN = '#include "net.h"\nint main(void) { return net_w[0]; }\n'

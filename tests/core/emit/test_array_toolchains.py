@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+
 from arrays_support import (
     DUMP,
     ENCODINGS,
@@ -16,7 +17,6 @@ from arrays_support import (
     sources,
     tensor,
 )
-
 from bakein.core.emit.arrays import Style
 from bakein.core.emit.blobs import blob_files
 from bakein.core.output import write_file

@@ -6,6 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
 from arrays_support import (
     ENCODINGS,
     assert_comes_back,
@@ -15,9 +18,6 @@ from arrays_support import (
     tensor,
     texts,
 )
-from hypothesis import given
-from hypothesis import strategies as st
-
 from bakein.core.emit.arrays import Array, blocks, dtype_tag
 from bakein.core.emit.literal_rows import literal_rows
 from bakein.core.tensors.dtypes import DTYPES

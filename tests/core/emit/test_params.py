@@ -3,6 +3,9 @@
 import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
 from arrays_support import (
     ENCODINGS,
     assert_comes_back,
@@ -12,9 +15,6 @@ from arrays_support import (
     tensor,
     texts,
 )
-from hypothesis import given
-from hypothesis import strategies as st
-
 from bakein.core.emit.symbols import stems
 from bakein.core.errors import UserError
 from support import run

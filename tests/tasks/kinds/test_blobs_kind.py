@@ -1,8 +1,8 @@
 """`[blobs.NAME]` as users meet it."""
 
 import pytest
-from arrays_support import ENCODINGS
 
+from arrays_support import ENCODINGS
 from support import run
 
 DATA = bytes(range(256)) * 40 + b"??/"

@@ -5,9 +5,9 @@ import sys
 
 import numpy as np
 import pytest
-from arrays_support import DUMP, ENCODINGS, dumped
 from safetensors.numpy import save
 
+from arrays_support import DUMP, ENCODINGS, dumped
 from bakein.core.errors import UserError
 from bakein.core.files import Files
 from bakein.tasks.kinds import params

@@ -7,10 +7,10 @@ import gguf
 import ml_dtypes
 import numpy as np
 import onnx
-from arrays_support import DUMP, dumped
 from onnx import helper, numpy_helper
 from safetensors.numpy import save
 
+from arrays_support import DUMP, dumped
 from support import run
 
 MATRIX = np.arange(6, dtype="f4").reshape(2, 3)
