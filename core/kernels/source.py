@@ -69,8 +69,7 @@ def scan(path: str, data: bytes, style: Style, find: Find) -> Source:
     directives = list(_directives(logical))
     once = any(map(_is_once, directives))
     once_macro = b"BAKEIN_ONCE_" + digest(os.fsencode(path))[:16].encode()
-    guard, defined_at = _guard(directives, logical)
-    guard_line = directives[0].line if guard else 0
+    guard, guard_line, defined_at = _guard(directives, logical) or (None, 0, 0)
     cutter = _Cutter(path, text, logical, style, b"#ifndef %s\n" % once_macro if once else b"")
     opened: list[_Conditional] = []
 
@@ -170,26 +169,29 @@ def _follow_conditionals(opened: list[_Conditional], directive: _Directive) -> _
     return None
 
 
-def _guard(directives: list[_Directive], logical: bytes) -> tuple[bytes | None, int]:
-    """The macro of an #ifndef around the whole file, and the line inside that defines it."""
+def _guard(directives: list[_Directive], logical: bytes) -> tuple[bytes, int, int] | None:
+    """The macro and line of an #ifndef around the whole file, and the line that defines it."""
+    start = 0
+    if directives and _is_once(directives[0]) and not logical[: directives[0].start].strip():
+        start, directives = directives[0].end, directives[1:]
     if not directives:
-        return None, 0
+        return None
     first, last = directives[0], directives[-1]
     if first.name == b"if" and (found := _NOT_DEFINED.fullmatch(first.rest)):
         macro = found[1] or found[2]
     else:
         macro = _macro(first) if first.name == b"ifndef" else None
-    if not macro or logical[: first.start].strip() or logical[last.end :].strip():
-        return None, 0
+    if not macro or logical[start : first.start].strip() or logical[last.end :].strip():
+        return None
     opened: list[_Conditional] = []
     defined_at = 0
     for directive in directives[:-1]:
         _follow_conditionals(opened, directive)
         if not opened or opened[0].branch != first.line:
-            return None, 0
+            return None
         if len(opened) == 1 and directive.name == b"define" and _macro(directive) == macro:
             defined_at = defined_at or directive.line
-    return (macro, defined_at) if defined_at else (None, 0)
+    return (macro, first.line, defined_at) if defined_at else None
 
 
 def _macro(directive: _Directive) -> bytes:
@@ -214,7 +216,9 @@ def _answer_has_include(directive: _Directive, find: Find) -> bytes:
     def answer(found: re.Match[bytes]) -> bytes:
         if found[1]:
             return b" 1 " if find(os.fsdecode(found[1])) else b" 0 "
-        if directive.name == b"define":  # a fallback for compilers that lack it
+        if (
+            directive.name == b"define" and found.start() == 0
+        ):  # a fallback for compilers that lack it
             return found[0]
         cause = 'a computed __has_include cannot be baked; write "name" or <name>'
         raise UserError(cause, line=directive.line)

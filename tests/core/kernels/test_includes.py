@@ -16,12 +16,15 @@ STR = "#define S(...) #__VA_ARGS__\n"
 CASES = {
     "search order": {
         "main.cl": '#include "a.h"\n#include <a.h>\n#include "sub/b.h"\n',
-        "a.h": "beside", "inc/a.h": "angled", "inc/sub/b.h": '#include "../a.h"',
+        "a.h": "beside",
+        "inc/a.h": "angled",
+        "inc/sub/b.h": '#include "../a.h"',
     },
     "spellings": {
         "main.cl": ' # /* c\n */ include/**/"a.h" // d\n#inc\\\nlude<b.h>\n%:include "a.h"\n'
         '/* e\n*/ ??=include "a.h"\nend',
-        "a.h": "a // no line break \\\n", "inc/b.h": "#define B \\\n",
+        "a.h": "a // no line break \\\n",
+        "inc/b.h": "#define B \\\n",
     },
     "not directives": {
         "main.cl": '/*\n#include "x"\n*/\n// \\\n#include "x"\n// ??/\n#include "x"\n'
@@ -36,7 +39,8 @@ CASES = {
     },
     "a guard that -D defines": {
         "main.cl": '#include "a.h"\n#include "b.h"\n',
-        "a.h": GUARDED("A", '#include "b.h"'), "b.h": GUARDED("G", "b"),
+        "a.h": GUARDED("A", '#include "b.h"'),
+        "b.h": GUARDED("G", "b"),
     },
     "an undefined guard": {
         "main.cl": '#include "a.h"\n#undef G\n#include "a.h"\n',
@@ -47,12 +51,14 @@ CASES = {
         "a.h": GUARDED("G", "first\n#else\nagain"),
     },
     "once": {
-        "main.cl": '#if A\n#include "a.h"\n#endif\n#include "./a.h"\n#include "b.h"\n#include "b.h"',
-        "a.h": '#pragma once\n#include "a.h"\na', "b.h": "#if A\n#pragma once\n#endif\nb",
+        "main.cl": '#if A\n#include "a.h"\n#endif\n#include "./a.h"\n' + 2 * '#include "b.h"\n',
+        "a.h": '#pragma once\n#include "a.h"\na',
+        "b.h": "#if A\n#pragma once\n#endif\nb",
     },
     "a cycle of guards": {
         "main.cl": '#include "a.h"\n#include "b.h"\n',
-        "a.h": GUARDED("G", '#include "b.h"\na'), "b.h": '#include "a.h"\nb',
+        "a.h": GUARDED("G", '#include "b.h"\na'),
+        "b.h": '#include "a.h"\nb',
     },
     "a file that includes itself": {
         "main.cl": '#ifndef T\n#define T int\n#include "main.cl"\n#else\nT x;\n#endif\n'
@@ -140,6 +146,8 @@ def test_any_text_is_scanned_or_refused_with_its_line(fragments, style):
     [
         ('/*\n*/\n#include "gone.h"', 'main.cl:3: "gone.h" is not found'),
         ('#include "guarded.h"', "guarded.h:3: <gone.h> is not found"),
+        ("#pragma once\n" + GUARDED("M", "#include <gone.h>"), "main.cl:4: <gone.h> is not found"),
+        ("#define HAS(x) __has_include(x)", "main.cl:1: a computed __has_include"),
         ("#include <guarded.h>", "main.cl:1: <guarded.h> is not found"),
         ("#if A\n#include NAME\n#endif", "main.cl:2: a computed #include"),
         ("#if __has_include(NAME)\n#endif", "main.cl:1: a computed __has_include"),

@@ -57,12 +57,20 @@ def test_kernels_come_back_with_their_includes(project, options):
     assert texts(project, "-fsanitize=address,undefined", "-fno-sanitize-recover=all") == TEXTS
 
 
-@pytest.mark.parametrize("compiler", ["clang", "gcc-latest"])
-def test_other_compilers_have_nothing_to_say(project, compiler):
+@pytest.mark.parametrize("compiler", ["gcc", "clang", "gcc-latest", "aarch64-linux-gnu-gcc"])
+def test_optimising_compilers_have_nothing_to_say(project, compiler):
     build(project)
     sources = sorted(project.output.glob("gpu/*.c"))
     run(
-        tool(compiler), "-std=c99", *STRICT, "-Wconversion", "-O2", "-c", *sources, cwd=project.root
+        tool(compiler),
+        "-std=c99",
+        *STRICT,
+        "-Wconversion",
+        "-O2",
+        "-D_FORTIFY_SOURCE=2",
+        "-c",
+        *sources,
+        cwd=project.root,
     )
 
 
@@ -223,6 +231,25 @@ def test_check_reports_the_original_file_and_line(project, layout):
     project.write("cl/a.cl", CHECKED["cl/a.cl"].replace("= 1", "= y"))
     assert "cl/a.cl:2:52: use of undeclared identifier 'y'" in project.doit(ok=False).stderr
     assert project.outputs() == good
+
+
+def test_check_asks_clang_once_about_each_kernel_that_needs_writing(project, monkeypatch):
+    log = project.root / "log"
+    spy = project.write("spy", f'#!/bin/sh\nhead -1 >> "{log}"\n')
+    spy.chmod(0o755)
+    monkeypatch.setenv("CLANG", str(spy))
+    build(project, 'cipher = "none"\ncheck = true\nshards = 16', {"cl/a.cl": "a", "cl/c.cl": "c"})
+    log.unlink()
+    changed_by(project, {"cl/a.cl": "edited"})
+    assert log.read_text() == '#line 1 "cl/a.cl"\n'
+
+    log.unlink()
+    options = kernels.Options(("cl/*.cl",), cipher="none", check=True)
+    files = Files(str(project.root))  # kept from round to round, as in watch
+    for _ in range(2):
+        for output in kernels.bake("gpu", options, files):
+            list(output.chunks())
+    assert len(log.read_text().splitlines()) == 2
 
 
 def test_check_without_clang_says_so(project):
