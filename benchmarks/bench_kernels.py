@@ -1,0 +1,62 @@
+"""Kernels to an object file, beside MACE's script and g++.
+
+Peers: `mace`, a MACE checkout, and `mace_kernels`, the script of its 0.11 layout.
+"""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from .harness import Bench, Row, call, remove
+from .inputs import KERNELS, write_kernels
+
+GXX = "g++ -std=c++11 -O2 -c -Iout"
+OUTPUT = "out/mace/codegen/opencl/encrypt_opencl_kernel.cc"
+FLAGS = f"--cl_kernel_dir=kernels --output_path={OUTPUT}"
+
+
+def _mace_project(bench: Bench) -> Path:
+    root = bench.project(KERNELS)
+    shutil.copytree(Path(bench.peer("mace")) / "mace/ops/opencl/cl", root / "kernels")
+    (root / "key").write_text("5a" * 32)
+    return root
+
+
+def _scripts(bench: Bench) -> dict[str, str]:
+    newest = Path(bench.peer("mace")) / "mace/python/tools/encrypt_opencl_codegen.py"
+    scripts = {"mace-0.11": bench.peer("mace_kernels"), "mace-1.1": newest}
+    return {
+        layout: f"'{sys.executable}' '{script}' {FLAGS} && {GXX} {OUTPUT} -o {layout}.o"
+        for layout, script in scripts.items()
+    }
+
+
+def case_layout_c(bench: Bench) -> Iterator[Row]:
+    root, scripts = _mace_project(bench), _scripts(bench)
+    programs = ["doit", "bakein build"]
+    ours = [f"{program} && gcc -O2 -c build/generated/gpu/*.c" for program in programs]
+    steps = [call(command, root) for command in (*scripts.values(), *ours)]
+    peer, _, *costs = bench.race(*steps, before=remove(root / "build"))
+    for program, cost in zip(programs, costs, strict=True):
+        yield Row(f"MACE's kernels to objects: `{program}`", cost, "MACE's script", peer, 4)
+    size = sum(path.stat().st_size for path in root.glob("gpu*.o"))
+    newest = (root / "mace-1.1.o").stat().st_size
+    yield Row("MACE's kernels: object size", size, "MACE 1.1", newest, 1 / 0.7, "B")
+
+
+def case_mace_layouts(bench: Bench) -> Iterator[Row]:
+    root = _mace_project(bench)
+    for layout, script in _scripts(bench).items():
+        ours = f"bakein mace-kernels {FLAGS} --layout={layout} && {GXX} {OUTPUT}"
+        cost, peer = bench.race(call(ours, root), call(script, root), before=remove(root / "out"))
+        yield Row(f"MACE's kernels to an object, {layout}", cost, "MACE's script", peer, 2)
+
+
+def case_growth(bench: Bench) -> Iterator[Row]:
+    roots = [bench.project(KERNELS, name) for name in ("usual", "large")]
+    write_kernels(roots[0], 1000)
+    write_kernels(roots[1], 10_000)
+    steps = [call("doit", root) for root in roots]
+    usual, large = bench.race(*steps, before=remove(*(root / "build" for root in roots)))
+    yield Row("clean build of 10,000 kernels", large, "10 x the time of 1,000", 10 * usual, 1.0)
