@@ -3,7 +3,11 @@
 import mmap
 import os
 import stat
+import sys
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
+from functools import cache
+from math import inf
 from typing import Any, TypeVar
 
 from . import globs
@@ -14,20 +18,34 @@ T = TypeVar("T")
 Bytes = bytes | bytearray | memoryview
 
 MAP_FROM = 4 << 20  # below this size, reading is as quick, and no truncation can hurt it
+# Small files add up, so once this much has been read, smaller ones are mapped too.
+_MOST_READ, _THEN_MAP_FROM = 32 << 20, 64 << 10
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
-def contents(path: str, mapped: bool) -> Bytes:
-    """All bytes of a regular file; a large one is mapped if `mapped` allows it."""
+def contents(path: str, map_from: float = MAP_FROM) -> Bytes:
+    """All bytes of a regular file, which is mapped if it has at least `map_from`."""
     info = os.stat(path)
     if not stat.S_ISREG(info.st_mode):  # opening a pipe would hang
         raise UserError(
             "is a folder, not a file" if stat.S_ISDIR(info.st_mode) else "is not a file"
         )
     with open(path, "rb", buffering=0) as file:
-        if mapped and os.fstat(file.fileno()).st_size >= MAP_FROM:
+        if os.fstat(file.fileno()).st_size >= map_from:
+            _allow_many_open_files()
             return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
         return file.readall()
+
+
+@cache
+def _allow_many_open_files() -> None:
+    """Each map holds a descriptor, and macOS starts a process with only 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 1 << 16)), hard))
 
 
 class Files:
@@ -35,15 +53,18 @@ class Files:
 
     def __init__(self, root: str = ".") -> None:
         self.root = root
+        self._read = 0
         self._computed: dict[Hashable, Any] = {}
 
     def read(self, path: str) -> bytes:
         """The file's bytes."""
-        return bytes(self._checked(path, mapped=False))
+        return bytes(self._checked(path, map_from=inf))
 
     def map(self, path: str) -> memoryview:
         """The file's bytes, without loading a large file."""
-        return memoryview(self._checked(path, mapped=True))
+        data = self._checked(path, MAP_FROM if self._read < _MOST_READ else _THEN_MAP_FROM)
+        self._read += len(data) if isinstance(data, bytes) else 0
+        return memoryview(data)
 
     def text(self, path: str) -> str:
         """The file as UTF-8 text, without a BOM."""
@@ -86,12 +107,12 @@ class Files:
             self._computed[name] = compute()
         return self._computed[name]
 
-    def _load(self, path: str, mapped: bool) -> Bytes:
-        return contents(os.path.join(self.root, path), mapped)
+    def _load(self, path: str, map_from: float) -> Bytes:
+        return contents(os.path.join(self.root, path), map_from)
 
-    def _checked(self, path: str, mapped: bool) -> Bytes:
+    def _checked(self, path: str, map_from: float) -> Bytes:
         with about(path):
-            data = self._load(path, mapped)
+            data = self._load(path, map_from)
         if len(data) < 1024 and _LFS_POINTER in bytes(data[: len(_LFS_POINTER) + 3]):
             raise UserError("is a Git LFS pointer, not the file itself; run `git lfs pull`", path)
         return data

@@ -21,7 +21,10 @@ class _Buffer:
 
     def view(self, start: int, size: int) -> memoryview:
         if start < 0 or start + size > len(self._data):
-            raise UserError("is cut short or damaged: an offset points outside the data")
+            raise UserError(
+                f"is cut short or damaged: it refers to {size} bytes at byte {start}, "
+                f"and has only {len(self._data)}"
+            )
         self._allowance -= size
         if self._allowance < 0:
             raise UserError("is damaged: its tables refer to the same parts over and over")
@@ -40,7 +43,7 @@ class _Buffer:
         try:
             return str(self.vector(place, 1), "utf-8")
         except UnicodeDecodeError:
-            raise UserError("is damaged: a string is not UTF-8") from None
+            raise UserError(f"is damaged at byte {place}: a string is not UTF-8") from None
 
 
 class Table:

@@ -29,6 +29,18 @@ def match(root: str, pattern: str, enter: Callable[[str, list[str]], bool]) -> l
     return sorted(set(_walk(root, base, parts, enter, ())))
 
 
+def fits(path: str, pattern: str) -> bool:
+    """Whether the pattern would match this file, or name its folder, if the file existed."""
+    names, parts = path.split("/"), posixpath.normpath(pattern).split("/")
+    places = {0}  # how many names the parts so far can account for
+    for part in parts:
+        if part == "**":
+            places = set(range(min(places, default=len(names) + 1), len(names) + 1))
+        else:
+            places = {i + 1 for i in places - {len(names)} if fnmatch.fnmatchcase(names[i], part)}
+    return len(names) in places or parts in (names, names[:-1])
+
+
 def _walk(
     root: str,
     folder: str,

@@ -6,11 +6,14 @@ import re
 from .errors import UserError, about
 
 KEY_BYTES = 32
+_DIGITS = "[0-9a-fA-F]{64}"
 _MOST_TEXT = 1 << 16
 
 
 def load_key(root: str, path: str | None, variable: str | None) -> bytes:
     """The key in the environment variable if that is set, or else in the file."""
+    if any(re.fullmatch(_DIGITS, name or "") for name in (path, variable)):
+        raise UserError("key_file and key_env say where the key is, and must not be the key itself")
     if variable and (text := os.environ.get(variable)):
         return _parse(text.encode(errors="replace"), f"${variable}")
     if path and os.path.isfile(place := os.path.join(root, path)):
@@ -36,7 +39,7 @@ def create_key(path: str) -> None:
 
 def _parse(text: bytes, source: str) -> bytes:
     digits = re.sub(r"#.*|\s", "", text.decode("utf-8-sig", errors="replace"))
-    if not re.fullmatch(f"[0-9a-fA-F]{{{2 * KEY_BYTES}}}", digits):
+    if not re.fullmatch(_DIGITS, digits):
         raise UserError(
             "is not a key: expected 64 hex digits in UTF-8 text, as `bakein key new` writes", source
         )

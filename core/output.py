@@ -61,7 +61,7 @@ def write_file(path: str, chunks: Iterable[Bytes]) -> bool:
     with about(path), Draft(path) as draft:
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
         written = draft.write(chunks)
-        if os.path.exists(path) and digest(contents(path, mapped=True)) == written:
+        if os.path.exists(path) and digest(contents(path)) == written:
             return False
         draft.publish()
         return True

@@ -19,6 +19,8 @@ CONFIG = "bakein.toml"
 DEFAULT_OUTPUT = "build/generated"
 # A name is also a folder, and a word on doit's command line, where `=` and `*` mean something.
 _NAME = re.compile(r"\w([\w.-]{0,62}\w)?")
+_PATH_KEYS = ("source", "sources", "devices", "key_file")
+_HEADERS_THAT_WE_INCLUDE = ("stddef", "stdint", "features")  # the last by way of the others
 
 
 def load_project(path: str = CONFIG, output: str | None = None) -> Project:
@@ -26,7 +28,8 @@ def load_project(path: str = CONFIG, output: str | None = None) -> Project:
     if not os.path.exists(path):
         raise UserError("no such file; `bakein init` writes one", path)
     reader = _Reader(path, Files().text(path))
-    root, config = os.path.split(os.path.abspath(path))
+    folder, config = os.path.split(path)
+    root = os.path.realpath(folder)  # so that `..` means the same to us as to the system
     place = os.path.abspath(output) if output else os.path.join(root, reader.output())
     return Project(root, config, relative(place, root), reader.targets())
 
@@ -49,6 +52,8 @@ class _Reader:
             with self._within(kind):
                 if not _NAME.fullmatch(name):
                     raise OptionError(name, "a name is up to 64 letters, digits and _, . or -")
+                if name.lower() in _HEADERS_THAT_WE_INCLUDE:
+                    raise OptionError(name, f"{name}.h would hide the C library's; rename it")
                 twin = prefixes.setdefault(identifier(name).lower(), task)
                 if twin != task:
                     raise OptionError(
@@ -57,8 +62,11 @@ class _Reader:
             with self._within(kind, name):
                 after = parse_value("after", tuple[str, ...], table.pop("after", []))
                 options = parse_options(load_kind(kind).Options, table, also_known=["after"])
-                reads = [read for key in table for read in _references(key, table[key], tables)]
-            targets[task] = Target(kind, name, options, tuple(dict.fromkeys([*after, *reads])))
+                paths = [(key, text) for key in _PATH_KEYS for text in _strings(table.get(key))]
+                reads = [_referent(key, text, tables) for key, text in paths]
+            first = dict.fromkeys([*after, *filter(None, reads)])
+            patterns = tuple(text for _, text in paths)
+            targets[task] = Target(kind, name, options, tuple(first), patterns)
         try:
             order = TopologicalSorter({task: t.after for task, t in targets.items()}).static_order()
             return {task: targets[task] for task in order if task in targets}
@@ -101,12 +109,18 @@ class _Reader:
         return self._text.count("\n", 0, position) + 1 if position else None
 
 
-def _references(key: str, value: object, tasks: dict[str, Any]) -> Iterator[str]:
-    """The targets that a value reads with `@kind:name`."""
+def _strings(value: object) -> Iterator[str]:
     if isinstance(value, list | dict):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _references(key, item, tasks)
-    elif isinstance(value, str) and (reference := REFERENCE.fullmatch(value)):
-        if reference[1] not in tasks:
-            raise OptionError(key, f"no target {reference[1]}; {suggestion(reference[1], tasks)}")
-        yield reference[1]
+            yield from _strings(item)
+    elif isinstance(value, str):
+        yield value
+
+
+def _referent(key: str, path: str, tasks: dict[str, Any]) -> str | None:
+    """The target that `@kind:name` reads."""
+    if not (reference := REFERENCE.fullmatch(path)):
+        return None
+    if reference[1] not in tasks:
+        raise OptionError(key, f"no target {reference[1]}; {suggestion(reference[1], tasks)}")
+    return reference[1]

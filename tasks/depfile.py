@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 
 from ..core.errors import UserError, about
 from ..core.output import write_file
@@ -20,6 +21,7 @@ def write_depfile(path: str, disk: Disk, builders: list[Builder]) -> None:
     for builder in builders:
         wanted.update(_inputs(builder, disk))
     places = {_nearest_existing(disk.place(each)) for each in wanted}
+    places |= {folder for place in places for folder in _holders_of_links(place)}
     words = sorted({_spell(_UNSPELLABLE.sub("?", place)) for place in places})
     rule = " \\\n  ".join([_spell(path.replace(os.sep, "/")) + ":", *words])
     # A rule for each input keeps Make going when one is deleted.
@@ -34,7 +36,7 @@ def remove_depfile(path: str) -> None:
 
 
 def _inputs(builder: Builder, disk: Disk) -> Iterator[str]:
-    yield builder.folder.path  # a folder's time moves when a file appears in it or leaves it
+    yield os.path.realpath(builder.folder.place)  # its time moves when an output is deleted
     for question in builder.facts():
         if not question.startswith("glob:"):
             yield from filter(None, [file_of(question)])
@@ -53,6 +55,14 @@ def _nearest_existing(place: str) -> str:
     while not os.path.exists(place):
         place = os.path.dirname(place)
     return place
+
+
+@cache
+def _holders_of_links(place: str) -> tuple[str, ...]:
+    """Build tools follow a link, so only its folder shows that it now points at an older file."""
+    folder = os.path.dirname(place)
+    above = _holders_of_links(folder) if folder != place else ()
+    return (*above, folder) if os.path.islink(place) else above
 
 
 def _spell(path: str) -> str:

@@ -1,5 +1,6 @@
 """Finds a repo's kernels, tuning files, weights and models, and proposes targets for them."""
 
+import glob
 import os
 import posixpath
 import re
@@ -22,8 +23,11 @@ _WEIGHTS = (".safetensors", ".safetensors.index.json", ".npy", ".npz", ".onnx", 
 _PADDLE = re.compile(r"(?i).*\.(nb|pdmodel)|__model__|model")
 _TUNING_SUFFIXES = (".bin", ".cache", ".config", ".json", ".toml")
 _LARGEST_TUNING_FILE = 64 << 20
-_INCLUDE = re.compile(rb"""(?m)^[ \t]*#[ \t]*include[ \t]*["<]([^">\r\n]+)""")
-_BLAND = {"model", "models", "weights", "inference", "__model__", "src", ""}
+_INCLUDE = re.compile(rb"""(?m)^[ \t]*#[ \t]*include[ \t]*(["<])([^">\r\n]+)""")
+# These say little, or would give a header that hides one of the C library's.
+_UNFIT_NAME = re.compile(
+    r"|models?|weights|inference|src|features|std\w+|strings?|math|time|signal|float|limits|memory"
+)
 
 
 class Proposal(NamedTuple):
@@ -34,7 +38,7 @@ class Proposal(NamedTuple):
 
 
 def proposals(files: Files) -> Iterator[Proposal]:
-    paths = list(_walk(files.root))
+    paths = [path for path in _walk(files.root) if path.isprintable()]
     yield from _kernels(files, paths)
 
     if tables := [path for path in paths if _ask(_is_tuning, files, path)]:
@@ -57,7 +61,7 @@ def proposals(files: Files) -> Iterator[Proposal]:
             weights = Proposal("params", _name_for(path), {"source": path})
             yield weights._replace(kind="models", instead=weights)
     for folder, (first, *others) in loose_arrays.items():
-        source = posixpath.join(folder, "*.npy") if others else first
+        source = posixpath.join(glob.escape(folder), "*.npy") if others else first
         yield Proposal("params", _name_for(source), {"source": source})
 
 
@@ -79,11 +83,11 @@ def _kernels(files: Files, paths: list[str]) -> Iterator[Proposal]:
             groups[path.rpartition("/")[0].partition("/")[0]].append(path)
     for top, kernels in groups.items():
         base = posixpath.commonpath([posixpath.dirname(path) for path in kernels])
-        table: dict[str, Any] = {"sources": f"{base}/**/*.cl" if base else "*.cl"}
+        table: dict[str, Any] = {"sources": f"{glob.escape(base)}/**/*.cl" if base else "*.cl"}
         if folders := _include_dirs(files, kernels, paths):
             table["include_dirs"] = folders
         table |= {"key_file": KEY_FILE, "key_env": KEY_VARIABLE}
-        yield Proposal("kernels", "gpu" if len(groups) == 1 else _name_for(top), table)
+        yield Proposal("kernels", "gpu" if len(groups) == 1 else _name_for(top, "gpu"), table)
 
 
 def _include_dirs(files: Files, kernels: list[str], paths: list[str]) -> list[str]:
@@ -95,9 +99,10 @@ def _include_dirs(files: Files, kernels: list[str], paths: list[str]) -> list[st
     seen, unread = set(kernels), list(kernels)
     while unread:
         path = unread.pop()
-        for name in map(os.fsdecode, _INCLUDE.findall(_ask(Files.read, files, path) or b"")):
+        for mark, spelled in _INCLUDE.findall(_ask(Files.read, files, path) or b""):
+            name = os.fsdecode(spelled)
             found = posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
-            if not files.is_file(found):
+            if mark == b"<" or not files.is_file(found):
                 fits = [
                     p for p in by_name[posixpath.basename(name)] if f"/{p}".endswith(f"/{name}")
                 ]
@@ -120,12 +125,14 @@ def _is_tuning(files: Files, path: str) -> bool:
     return bool(table.settings and vouched)
 
 
-def _name_for(path: str) -> str:
+def _name_for(path: str, default: str = "net") -> str:
     """The file's name, or its folder's where that says more."""
     *folders, file = path.split("/")
     parts = [file.split(".")[0], *reversed(folders)]
     words = ["_".join(re.findall("[a-z0-9]+", part.lower())) for part in parts]
-    return next((word for word in words if word not in _BLAND), "net")[:48].rstrip("_")
+    return next((word for word in words if not _UNFIT_NAME.fullmatch(word)), default)[:48].rstrip(
+        "_"
+    )
 
 
 def _ask(question: Callable[[Files, str], Any], files: Files, path: str) -> Any:

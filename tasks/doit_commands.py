@@ -1,6 +1,6 @@
 """Three of doit's commands, extended for our tasks. For any other task they are doit's own."""
 
-from functools import partial
+from functools import partial, update_wrapper
 from typing import Any
 
 from doit import cmd_forget, cmd_ignore, cmd_run
@@ -10,15 +10,33 @@ from . import task_bakein
 
 
 class Run(cmd_run.Run):
-    """Opens no database for a dodo.py that has only our tasks: a busy or torn one stops doit."""
+    """Orders our tasks among the user's; or if there are none, opens no database, since a busy or
+    torn one stops doit."""
+
+    def _execute(self, *arguments: Any, **options: Any) -> Any:
+        if task_bakein in (creators := self._creators()) and len(creators) > 1:
+            from .doit_links import link_by_files
+
+            link_by_files(self.task_list)
+        return super()._execute(*arguments, **options)
+
+    update_wrapper(_execute, cmd_run.Run._execute)  # doit picks the options by the signature
 
     def get_backends(self) -> Any:
         return {name: partial(self._open, db) for name, db in super().get_backends().items()}
 
     def _open(self, backend: Any, *arguments: Any, **options: Any) -> Any:
-        if has_own_tasks(getattr(self.loader, "namespace", None) or {}):
-            return backend(*arguments, **options)
-        return _NoDatabase()
+        return (
+            _NoDatabase() if self._creators() == [task_bakein] else backend(*arguments, **options)
+        )
+
+    def _creators(self) -> list[Any]:
+        namespace = getattr(self.loader, "namespace", None) or {}
+        return [
+            value
+            for name, value in namespace.items()
+            if (name.startswith("task_") and callable(value)) or hasattr(value, "create_doit_tasks")
+        ]
 
 
 class Forget(cmd_forget.Forget):
@@ -54,16 +72,6 @@ class Ignore(cmd_ignore.Ignore):
             if job_of(task) and {task.name, task.subtask_of} & set(pos_args):
                 raise InvalidCommand(f"ignoring {task.name} would leave its outputs stale")
         return super()._execute(pos_args)
-
-
-def has_own_tasks(namespace: dict[str, Any]) -> bool:
-    """Whether a dodo.py is anything but our tasks alone."""
-    creators = [
-        value
-        for name, value in namespace.items()
-        if name.startswith("task_") or hasattr(value, "create_doit_tasks")
-    ]
-    return creators != [task_bakein]
 
 
 class _NoDatabase:

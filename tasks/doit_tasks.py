@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from doit.dependency import UptodateCalculator
 from doit.exceptions import InvalidDodoFile, TaskFailed
 
 from ..core.errors import UserError
@@ -24,31 +25,44 @@ PRUNE = "_bakein_prune"
 _UNCAPTURED = {"io": {"capture": False}, "verbosity": 0}
 
 
-class Job:
+class Job(UptodateCalculator):
     """A target's side of its doit task. As `uptodate`, it prints as the reason in `doit info`."""
 
     def __init__(self, project: Project, target: Target, stamps: Stamps) -> None:
+        super().__init__()
         self.project, self.target, self._stamps = project, target, stamps
+        self.may_crash = True  # as a process does when a file that it has mapped is truncated
         self._reasons: list[str] = []
+        self._database: Any = None
 
-    def __call__(self) -> bool:
-        self._reasons = self._builder().why_stale()
+    def setup(self, dep_manager: Any, tasks_dict: Any) -> None:
+        self._database = dep_manager
+
+    def __call__(self, task: Any) -> bool:
+        builder, database, self._database = self.builder(), self._database, None  # it cannot pickle
+        self._reasons = builder.why_stale()
+        # For `result_dep`, when watch, CMake or another machine did the work.
+        if not self._reasons and database.get_result(task.name) != (result := builder.outputs()):
+            task.result = task.values = result
+            database.save_success(task)
         return not self._reasons
 
     def __repr__(self) -> str:
         return brief(self._reasons, 20)
 
-    def build(self) -> TaskFailed | None:
-        builder = self._builder()
+    def build(self) -> TaskFailed | dict[str, str | None]:
+        """The task's result is the digest of each output."""
+        builder = self.builder()
         reasons = self._reasons or builder.why_stale() or ["asked to"]
-        return _guarded(lambda: build_aloud(builder, reasons).error)
+        return _guarded(lambda: build_aloud(builder, reasons).error) or builder.outputs()
 
     def forget(self) -> None:
         RecordFile(self.project, self.target.name).delete()
 
-    def _builder(self) -> Builder:
+    def builder(self) -> Builder:
         # A Disk of its own each time, since any task may have changed files meanwhile.
-        return Builder(self.target, Disk(self.project, self._stamps, maps=not _in_worker()))
+        maps = self.may_crash and not _in_worker()
+        return Builder(self.target, Disk(self.project, self._stamps, maps))
 
 
 class _Removal:

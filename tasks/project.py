@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from ..core.errors import UserError, suggestion
-from .kinds import load_kind
+from .kinds import KINDS, load_kind
 
 REFERENCE = re.compile(r"@(\w+:[^/]+)(/.*)?", re.DOTALL)  # @models:ocr, or @params:net/net.h
 
@@ -19,6 +19,7 @@ class Target(NamedTuple):
     name: str
     options: Any
     after: tuple[str, ...] = ()  # tasks that go first: the user's, and targets that this one reads
+    patterns: tuple[str, ...] = ()  # the paths and globs that its options name
 
     @property
     def task(self) -> str:
@@ -46,6 +47,11 @@ class Project(NamedTuple):
 
     def folder(self, name: str) -> str:
         return posixpath.normpath(posixpath.join(self.output, name))
+
+    def is_generated(self, path: str) -> bool:
+        """Whether the path is a target's folder, or in one."""
+        name = relative(self.place(path), self.place(self.output)).partition("/")[0]
+        return any(f"{kind}:{name}" in self.targets for kind in KINDS)
 
     def resolve(self, pattern: str) -> str:
         """The path that `@kind:name` stands for. Any other pattern stands for itself."""

@@ -86,5 +86,5 @@ class Memory(Files):
     def glob(self, pattern):
         return sorted(self.contents)
 
-    def _load(self, path, mapped):
+    def _load(self, path, map_from):
         return self.contents[path]

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from ..digests import digest, hasher
+from ..allocation import keep_scratch_memory
+from ..digests import digest, digest_chunks
 from ..files import Bytes
 from ..output import Output
 from .arrays import Array, Style
@@ -34,7 +35,7 @@ def source_files(target: str, file: str, arrays: Sequence[Array], style: Style) 
     """The source that defines these arrays, after its payloads. Only the hashing is done now."""
     layout = layout_digest(arrays)
     if style.encoding not in _SHARED_PAYLOAD:
-        fingerprint = digest(f"{layout} {_digest(arrays, style)}".encode())
+        fingerprint = digest(f"{layout} {digest_chunks(_stored(arrays, style))}".encode())
         size = _TEXT_PER_BYTE * sum(array.nbytes for array in arrays)
         return [Output(file, lambda: _c(arrays, style, {}), fingerprint, size)]
 
@@ -67,15 +68,8 @@ def _stored(arrays: Sequence[Array], style: Style) -> Iterator[Bytes]:
     return (piece for array in arrays for piece in array.stored(style.endian))
 
 
-def _digest(arrays: Sequence[Array], style: Style) -> str:
-    running = hasher()
-    for piece in _stored(arrays, style):
-        running.update(piece)
-    return running.hexdigest()
-
-
 def _payload(target: str, arrays: Sequence[Array], style: Style) -> Output:
-    content = _digest(arrays, style)
+    content = digest_chunks(_stored(arrays, style))
     size = sum(array.nbytes for array in arrays)
     return Output(payload_file(target, content), lambda: _stored(arrays, style), content, size)
 
@@ -99,9 +93,7 @@ def _assembly(arrays: Sequence[Array], style: Style, places: Places) -> Iterator
 
 
 def _c(arrays: Sequence[Array], style: Style, places: Places) -> Iterator[Bytes]:
-    # glibc returns each block's buffers to the system, and they must be faulted in again, unless
-    # it has once seen a larger one freed. This one is never touched, so it costs nothing.
-    bytes(16 << 20)
+    keep_scratch_memory()
     definitions = [_define(array, style, places) for array in arrays]
     (text,) = rendered(
         "source.c",

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from typing import NamedTuple
 
+from ..allocation import collector_paused
 from ..errors import UserError, about
 from ..files import Files
-from .collector import collector_paused
 from .limits import check_count
 from .sidecars import other_part, part_number
 from .tensor import Tensor

@@ -42,7 +42,9 @@ def select(
     excluded = {pattern: _matching(pattern, names) for pattern in exclude}
     kept.difference_update(*excluded.values())
     if not kept:
-        raise UserError("include and exclude leave no tensor" if names else "holds no tensor")
+        raise UserError(
+            "include and exclude leave no tensor" if names else "the source holds no tensor"
+        )
     idle = [pattern for pattern, found in excluded.items() if not found]
     return [tensor for tensor in tensors if tensor.name in kept], idle
 

@@ -5,11 +5,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ...core.allocation import collector_paused
 from ...core.errors import UserError, about
 from ...core.files import Bytes, Files
 from ...core.output import write_file
 from ...core.sizes import human_size
-from ...core.tensors.collector import collector_paused
 from ...core.tensors.raw import stem
 from ...core.tensors.selection import read_sources, select
 from ...core.tensors.tensor import Tensor

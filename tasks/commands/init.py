@@ -34,14 +34,13 @@ def run(args: Namespace) -> int:
     if os.path.lexists(CONFIG):
         say(f"kept {CONFIG}")
     else:
-        files = Unrecorded(Project(os.getcwd(), CONFIG, DEFAULT_OUTPUT, {}))
-        found = list(proposals(files))
+        found = list(proposals(Files()))
         encrypts = any(proposal.kind == "kernels" for proposal in found)
         _ignore_in_git([f"/{DEFAULT_OUTPUT}/", ".doit.db*", "__pycache__/"] + [KEY_FILE] * encrypts)
         if encrypts and not os.path.lexists(KEY_FILE):
             create_key(KEY_FILE)
             say(f"wrote {KEY_FILE}")
-        _write_config(found, files)
+        _write_config(found)
 
     if not os.path.lexists("dodo.py"):
         _create("dodo.py", f"{IMPORT_LINE}\n".encode())
@@ -55,12 +54,12 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _write_config(found: list[Proposal], files: Files) -> None:
+def _write_config(found: list[Proposal]) -> None:
     targets: list[tuple[Proposal, str | None]] = []
     taken: set[str] = set()
     for proposal in found:
-        problem = _problem_with(proposal, files)
-        if problem and proposal.instead and not _problem_with(proposal.instead, files):
+        problem = _problem_with(proposal)
+        if problem and proposal.instead and not _problem_with(proposal.instead):
             proposal, problem = proposal.instead, None
         names = (proposal.name + f"_{number}" * (number > 1) for number in count(1))
         taken.add(name := next(name for name in names if name not in taken))
@@ -74,9 +73,10 @@ def _write_config(found: list[Proposal], files: Files) -> None:
         say("  found nothing to bake; the file has examples to fill in")
 
 
-def _problem_with(proposal: Proposal, files: Files) -> str | None:
+def _problem_with(proposal: Proposal) -> str | None:
     """Try the target, so that the first `doit` works."""
     kind = load_kind(proposal.kind)
+    files = Unrecorded(Project(os.getcwd(), CONFIG, DEFAULT_OUTPUT, {}))
     try:
         list(kind.bake(proposal.name, parse_options(kind.Options, proposal.table), files))
     except UserError as error:

@@ -7,9 +7,9 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from ...core.allocation import collector_paused
 from ...core.errors import UserError, about, suggestion
 from ...core.files import Files
-from ...core.tensors.collector import collector_paused
 from ..console import say
 from .tensor_flags import add_tensor_flags, style_flags
 

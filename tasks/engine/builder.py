@@ -3,6 +3,7 @@
 import os
 from contextlib import ExitStack, suppress
 
+from ...core.allocation import collector_paused
 from ...core.digests import digest_chunks
 from ...core.errors import UserError, about
 from ...core.output import Draft, Output
@@ -22,7 +23,7 @@ ATTEMPTS = 5
 class Builder:
     def __init__(self, target: Target, disk: Disk) -> None:
         self.target, self.disk = target, disk
-        self.folder = Folder(disk.project, target.name)
+        self.folder = Folder(disk.project, target.name, target.kind)
         self.records = RecordFile(disk.project, target.name)
         self._recipe = recipe_of(target)
         self._memos: Memos = {}
@@ -51,6 +52,10 @@ class Builder:
         """What the last good build read."""
         return record.facts if (record := self._record()) else {}
 
+    def outputs(self) -> dict[str, str | None]:
+        """The digest of each file that the last good build wrote."""
+        return record.outputs if (record := self._record()) else {}
+
     def build(self) -> Outcome:
         """Build, and try again while inputs move."""
         moved = None
@@ -61,6 +66,7 @@ class Builder:
                 moved = error
         return Outcome({}, UserError(f"{moved} keeps changing; build again when it is complete"))
 
+    @collector_paused()
     def attempt(self) -> Outcome:
         """Build once. Raises MovedError, with nothing published, if an input moved meanwhile."""
         inputs = Inputs(self.disk, self._memos)
@@ -79,7 +85,9 @@ class Builder:
             inputs.check_unmoved()  # a half-written input explains any error
             if not isinstance(error, UserError):
                 raise
-            return Outcome(inputs.facts, error)
+            # The folder may be the cause, so a change to it is worth another try too.
+            self.disk.known.pop(folder := f"stamp:{self.folder.path}", None)
+            return Outcome(inputs.facts | {folder: self.disk.answer(folder)}, error)
 
     def differences(self) -> list[str]:
         """How the outputs differ from a clean build's, found without writing anything."""
@@ -92,7 +100,7 @@ class Builder:
         return self._damage(expected, "differs")
 
     def _bake(self, inputs: Inputs) -> tuple[list[Output], list[str]]:
-        kind, name, options, _ = self.target
+        kind, name, options, *_ = self.target
         with about(f"{self.disk.project.config}: [{kind}.{name}]"):
             baked = list(load_kind(kind).bake(name, options, inputs))
         outputs = [item for item in baked if isinstance(item, Output)]
@@ -140,7 +148,7 @@ class Builder:
         for name, digest in outputs.items():
             if self._digest(name) != digest:
                 reasons.append(f"{name} {verdict if name in present else 'is missing'}")
-        if not reasons and self.folder.read_marker() != self.folder.marker:
+        if not reasons and not self.folder.is_marked():
             return ["the folder's marker changed"]
         return reasons
 

@@ -8,12 +8,13 @@ import json
 import os
 import stat
 import time
+from math import inf
 from typing import Any
 
 from ...core import globs
 from ...core.digests import digest
 from ...core.errors import UserError
-from ...core.files import MAP_FROM, Bytes, contents
+from ...core.files import Bytes, contents
 from ...core.keys import load_key
 from ..project import Project
 from .folder import MARKER
@@ -59,13 +60,13 @@ class Disk:
     def place(self, path: str) -> str:
         return path if os.path.isabs(path) else self._root + path
 
-    def load(self, path: str, mapped: bool) -> Bytes:
+    def load(self, path: str, map_from: float) -> Bytes:
         """A file's bytes. Their digest becomes the known one, whatever the file holds by now."""
         info = os.stat(self.place(path))
-        if mapped and info.st_size >= MAP_FROM:
+        if info.st_size >= map_from:
             return self._map(path, info)
         settled = not unsettled_for(info)
-        data = contents(self.place(path), mapped=False)
+        data = contents(self.place(path), map_from=inf)
         found = self.known[f"file:{path}"] = digest(data)
         if settled:
             self.stamps[path] = [stamp_of(info), found]
@@ -78,7 +79,7 @@ class Disk:
         time.sleep(unsettled_for(info))
         self.known[f"file:{path}"] = digest_of(self.stamps, path, self.place(path), info)
         self.known[f"stamp:{path}"] = stamp_of(info)
-        return contents(self.place(path), mapped=True)
+        return contents(self.place(path), map_from=1)
 
     def _look(self, topic: str, subject: str) -> Any:
         if topic == "glob":

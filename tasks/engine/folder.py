@@ -3,72 +3,61 @@
 import os
 import re
 from contextlib import suppress
+from functools import cache
 
 from ...core.errors import UserError, about
 from ...core.output import TEMPORARY, write_file
+from ..kinds import KINDS
 from ..project import Project, relative
 
-MARKER = ".bakein"
-# The same for all kinds, since a target can change its kind or leave the config.
-_OUR_ENDINGS = re.compile(r"\.(h|c|cc|nb)|_shard[0-9]+\.(c|cc|S)|_[0-9a-f]{32}\.bin")
-_OUR_NAMES = re.compile(rf"{TEMPORARY}|__model__\.nb|param\.nb|model\.pdmodel|model\.pdiparams")
+MARKER = ".bakein"  # two lines: the path of the config from here, and the kind of target
 
 
 class Folder:
-    def __init__(self, project: Project, name: str) -> None:
+    def __init__(self, project: Project, name: str, kind: str | None = None) -> None:
+        """Without a kind, it is the one that the marker gives."""
         self.name = name
         self.path = project.folder(name)
         self.place = os.path.normpath(project.place(self.path))
         self._config = project.place(project.config)
-        self.marker = relative(self._config, self.place)  # what the marker should say
+        self.kind = kind or self._marked()[1]
 
     def file(self, name: str) -> str:
         return f"{self.place}{os.sep}{name}"
 
-    def is_ours(self, name: str) -> bool:
-        """Whether the file name follows our naming. It counts only in a marked folder."""
-        ending = name.startswith(self.name) and _OUR_ENDINGS.fullmatch(name, len(self.name))
-        return bool(ending or _OUR_NAMES.fullmatch(name))
+    def is_ours(self, file: str, kind: str | None = None) -> bool:
+        """Whether the file's name follows our naming. It counts only in a marked folder."""
+        return bool(_naming(kind or self.kind).fullmatch(f"{self.name}/{file}"))
 
-    def our_files(self) -> set[str]:
-        return set(filter(self.is_ours, self._names()))
+    def our_files(self, kind: str | None = None) -> set[str]:
+        return {file for file in self._names() if self.is_ours(file, kind)}
 
-    def read_marker(self) -> str | None:
-        try:
-            with open(self.file(MARKER), "rb") as file:
-                return file.read(1 << 16).decode("utf-8-sig", errors="replace").strip()
-        except OSError:
-            return None
-
-    def rival(self) -> str | None:
-        """Another config that the marker names, if it still exists."""
-        named = os.path.normpath(os.path.join(self.place, self.read_marker() or "."))
-        if named == self._config or not os.path.isfile(named):
-            return None
-        return (
-            None
-            if os.path.exists(self._config) and os.path.samefile(named, self._config)
-            else named
-        )
+    def is_marked(self) -> bool:
+        """Whether the marker names this config and this kind."""
+        return self._marked() == (relative(self._config, self.place), self.kind)
 
     def claim(self) -> None:
         """Make the folder and mark it as ours, unless it is someone else's."""
-        if (marker := self.read_marker()) == self.marker:
+        if self.is_marked():
             return
-        if rival := self.rival():
+        if rival := self._rival():
             raise UserError(f"belongs to {rival}; rename the target or change `output`", self.path)
-        if marker is None and any(not re.fullmatch(TEMPORARY, name) for name in self._names()):
+        if self._has_marker():
+            self.remove(self.our_files(self._marked()[1]) - self.our_files())
+        elif any(not re.fullmatch(TEMPORARY, name) for name in self._names()):
             raise UserError(
                 "holds files that bakein did not write; move them away, "
                 "rename the target or change `output`",
                 self.path,
             )
-        write_file(self.file(MARKER), [os.fsencode(self.marker) + b"\n"])
+        marker = f"{relative(self._config, self.place)}\n{self.kind}\n"
+        write_file(self.file(MARKER), [os.fsencode(marker)])
 
-    def remove(self, names: set[str]) -> None:
-        for name in names:
-            with about(f"{self.path}/{name}"), suppress(FileNotFoundError):
-                os.unlink(self.file(name))
+    def is_clearable(self) -> bool:
+        """Whether `clear` has anything to do, and the right to do it."""
+        if not self._has_marker() or self._rival():
+            return False
+        return bool(self.our_files()) or self._names() == [MARKER]
 
     def clear(self) -> None:
         """Remove our files. The marker stays while other files do, so that we may build again."""
@@ -78,7 +67,36 @@ class Folder:
             with suppress(OSError):
                 os.rmdir(self.place)
 
+    def remove(self, names: set[str]) -> None:
+        for name in names:
+            with about(f"{self.path}/{name}"), suppress(FileNotFoundError):
+                os.unlink(self.file(name))
+
+    def _has_marker(self) -> bool:
+        return os.path.isfile(self.file(MARKER))
+
+    def _marked(self) -> tuple[str, str]:
+        with suppress(OSError, ValueError), open(self.file(MARKER), "rb") as file:
+            config, kind = os.fsdecode(file.read(1 << 16)).splitlines()
+            return config, kind
+        return "", ""
+
+    def _rival(self) -> str | None:
+        """Another config that the marker names, if it still exists."""
+        named = os.path.normpath(os.path.join(self.place, self._marked()[0]))
+        with suppress(OSError):
+            if os.path.isfile(named) and not os.path.samefile(named, self._config):
+                return named
+        return None
+
     def _names(self) -> list[str]:
         with about(self.path), suppress(FileNotFoundError):
             return os.listdir(self.place)
         return []
+
+
+@cache
+def _naming(kind: str) -> re.Pattern[str]:
+    """Matches TARGET/FILE, so that one pattern serves every target of the kind."""
+    files = KINDS.get(kind, TEMPORARY).replace("NAME", "(?P=target)")
+    return re.compile(f"(?P<target>[^/]+)/(?:{TEMPORARY}|{files})")

@@ -33,10 +33,12 @@ class Inputs(Files):
             with about(pattern):
                 self._disk.glob(pattern)  # again, for its error
             raise MovedError(pattern)
-        if not matches and self._disk.is_output(fixed_part(pattern)):
-            raise UserError(
-                f"{pattern!r} is inside `output`, where globs never look; use @kind:name"
-            )
+        project = self._disk.project
+        inside = (
+            project.is_generated(pattern) if matches else self._disk.is_output(fixed_part(pattern))
+        )
+        if inside and project.resolve(pattern) == pattern:
+            raise UserError(f"{pattern!r} is inside `output`; read a target as @kind:name")
         return list(matches)
 
     def key(self, path: str | None, variable: str | None) -> bytes:
@@ -68,11 +70,11 @@ class Inputs(Files):
             if self._disk.answer(question) != answer:
                 raise MovedError(subject(question))
 
-    def _load(self, path: str, mapped: bool) -> Bytes:
+    def _load(self, path: str, map_from: float) -> Bytes:
         question = f"file:{path}"
         trusted = self._disk.known.get(question)
         try:
-            data = self._disk.load(path, mapped)
+            data = self._disk.load(path, map_from)
         except (OSError, UserError):
             self._disk.known[question] = None
             self._saw(question)
@@ -105,7 +107,7 @@ class Inputs(Files):
 
 
 class Unrecorded(Files):
-    """A project's files as a build would find them, for a look that need not be remembered."""
+    """The files as one target's build would find them, for a look that is not remembered."""
 
     def __init__(self, project: Project) -> None:
         super().__init__(project.root)

@@ -14,19 +14,13 @@ def orphans(project: Project) -> list[str]:
     except OSError:
         return []
     names -= {MARKER, *(target.name for target in project.targets.values())}
-    return [name for name in sorted(names) if _is_orphan(Folder(project, name))]
+    folders = [Folder(project, name) for name in sorted(names)]
+    return [folder.name for folder in folders if folder.is_marked() and folder.is_clearable()]
 
 
 def remove_outputs(project: Project, name: str) -> None:
     folder, records = Folder(project, name), RecordFile(project, name)
-    if folder.read_marker() is not None and not folder.rival():
+    if folder.is_clearable():
         with records.lock():
             folder.clear()
             records.delete()
-
-
-def _is_orphan(folder: Folder) -> bool:
-    if folder.read_marker() != folder.marker:
-        return False
-    # Once it is down to the marker and the user's own files, there is nothing left to do.
-    return bool(folder.our_files()) or os.listdir(folder.place) == [MARKER]

@@ -7,12 +7,19 @@ from typing import Any, Protocol, cast
 from ...core.files import Files
 from ...core.output import Output
 
-KINDS = ("kernels", "tuning", "params", "blobs", "models")
+_ARRAYS = r"NAME\.[hc]|NAME_shard[0-9]+\.[cS]|NAME_[0-9a-f]{32}\.bin"
+# Each kind, with all that it may write. In its folder, these files are ours to replace and remove.
+KINDS = {
+    "kernels": r"NAME\.(h|c|cc)|NAME_shard[0-9]+\.c",
+    "tuning": r"NAME\.(h|c|cc)",
+    "params": _ARRAYS,
+    "blobs": _ARRAYS,
+    "models": r"NAME\.nb|__model__\.nb|param\.nb|model\.pdmodel|model\.pdiparams",
+}
 
 
 class Kind(Protocol):
     Options: type[Any]  # a frozen dataclass whose fields are the keys of [KIND.NAME]
-    MAPS_FILES: bool  # if so, watch builds it in a child process, which a truncation may kill
 
     def bake(self, name: str, options: Any, files: Files) -> Iterable[Output | str]:
         """Read through `files` alone; yield the outputs, and any remarks for the build's log."""

@@ -8,8 +8,6 @@ from ...core.files import Files
 from ...core.output import Output
 from .array_options import ArrayOptions
 
-MAPS_FILES = True
-
 
 @dataclass(frozen=True, kw_only=True)
 class Options(ArrayOptions):

@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from ...core.kernels.names import Kernels
     from ...core.kernels.source import Source
 
-MAPS_FILES = False
-
 
 @dataclass(frozen=True)
 class Options:

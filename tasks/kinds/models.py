@@ -11,7 +11,6 @@ from ...core.models.versions import check_runtime
 from ...core.output import Output
 from ..options import OptionError
 
-MAPS_FILES = True
 Format = Literal["nb", "nb1", "nb0", "naive", "protobuf"]
 
 

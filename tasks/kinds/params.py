@@ -1,13 +1,11 @@
 """`[params.NAME]`: weights as typed arrays."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fnmatch import translate
 from typing import TYPE_CHECKING, Literal
 
 from ...core.emit.shards import shard_file
-from ...core.errors import UserError, suggestion
+from ...core.errors import UserError
 from ...core.files import Files
 from ...core.output import Output
 from ..options import OptionError, Shards
@@ -15,8 +13,6 @@ from .array_options import ArrayOptions
 
 if TYPE_CHECKING:
     from ...core.tensors.tensor import Tensor
-
-MAPS_FILES = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,45 +69,7 @@ def sizes(options: Options, files: Files) -> dict[str, int]:
 
 def _selected(options: Options, files: Files) -> tuple[list["Tensor"], list[str]]:
     """The tensors to bake, and the patterns of `exclude` that match none."""
-    tensors = _read(options, files)
-    names = [tensor.name for tensor in tensors]
-    kept = set(names) if options.include is None else set()
-    for pattern in options.include or ():
-        if not (found := _matching(pattern, names)):
-            raise UserError(f"include: {pattern!r} matches no tensor; {suggestion(pattern, names)}")
-        kept.update(found)
-    excluded = {pattern: _matching(pattern, names) for pattern in options.exclude}
-    kept.difference_update(*excluded.values())
-    if not kept:
-        cause = "include and exclude leave no tensor" if names else "the source holds no tensor"
-        raise UserError(cause, ", ".join(options.source))
-    idle = [pattern for pattern, found in excluded.items() if not found]
-    return [tensor for tensor in tensors if tensor.name in kept], idle
+    from ...core.tensors.selection import read_sources, select
 
-
-def _matching(pattern: str, names: list[str]) -> list[str]:
-    """A name such as `w[0]` also matches itself."""
-    return list(filter(re.compile(rf"{re.escape(pattern)}\Z|{translate(pattern)}").match, names))
-
-
-def _read(options: Options, files: Files) -> list["Tensor"]:
-    from ...core.tensors.dtypes import dtype_named
-    from ...core.tensors.formats import read_all
-
-    paths = files.expand(options.source)
-    if options.dtype is None:
-        return read_all(files, paths)
-    dtype = dtype_named(options.dtype)
-    if options.shape is None:
-        from ...core.tensors.cast import cast
-
-        return [cast(tensor, dtype) for tensor in read_all(files, paths)]
-
-    from ...core.tensors.raw import read_raw
-
-    tensors: dict[str, Tensor] = {}
-    for path in dict.fromkeys(paths):
-        tensor = read_raw(files, path, dtype, options.shape)
-        if tensors.setdefault(tensor.name, tensor) is not tensor:
-            raise UserError(f"another file also gives tensor {tensor.name!r}; rename one", path)
-    return list(tensors.values())
+    tensors = read_sources(files, options.source, options.dtype, options.shape)
+    return select(tensors, options.include, options.exclude)

@@ -11,8 +11,6 @@ from ..options import OptionError
 if TYPE_CHECKING:
     from ...core.tuning.table import Table
 
-MAPS_FILES = False
-
 
 @dataclass(frozen=True)
 class Options:

@@ -28,8 +28,7 @@ def recognises(files: Files, path: str) -> bool:
 
 def as_json(files: Files, path: str) -> dict[str, Any]:
     project = load_project(path)
-    inputs = Unrecorded(project)
-    targets = [_measure(target, inputs) for target in project.targets.values()]
+    targets = [_measure(target, Unrecorded(project)) for target in project.targets.values()]
     return {"targets": targets, "bytes": sum(target["bytes"] for target in targets)}
 
 

@@ -35,9 +35,9 @@ class WatchedDisk(Disk):
             self._attend(question)
         return super().answer(question)
 
-    def load(self, path: str, mapped: bool) -> Bytes:
+    def load(self, path: str, map_from: float) -> Bytes:
         self._attend(f"file:{path}")
-        return super().load(path, mapped)
+        return super().load(path, map_from)
 
     def glob(self, pattern: str) -> list[str]:
         matches = super().glob(pattern)

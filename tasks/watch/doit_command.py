@@ -65,7 +65,8 @@ class Watch(Run):
 
         tasks = DoitTasks(self, {"dep_file": dep_file, "backend": backend})
         project = load_project()
-        return project, [t for t in project.targets.values() if t.task in tasks.selected], tasks
+        order = list(project.targets)
+        return project, sorted(tasks.targets, key=lambda target: order.index(target.task)), tasks
 
 
 def _find_dodo(name: str, seek: bool) -> str:

@@ -2,14 +2,15 @@
 
 import traceback
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from doit.cmd_base import ModuleTaskLoader, tasks_and_deps_iter
+from doit.cmd_base import ModuleTaskLoader
 from doit.cmd_run import Run
 from doit.control import TaskControl
 
 from ..console import complain
+from ..doit_links import link_by_files
 from ..doit_tasks import PRUNE, job_of
 from ..project import Target
 from .disk import WatchedDisk
@@ -19,20 +20,33 @@ from .rounds import OtherTasks
 class DoitTasks(OtherTasks):
     def __init__(self, command: Any, database_options: dict[str, str]) -> None:
         self._command, self._database_options = command, database_options
+        link_by_files(command.task_list)
         control = TaskControl(command.task_list)
         control.process(command.sel_tasks)
-        tasks = list(tasks_and_deps_iter(control.tasks, control.selected_tasks))
-        self.selected = {task.name for task in tasks}
-        self._theirs = {task.name for task in tasks} - _ours(tasks)
+        named = control.selected_tasks or []
+        self._needs = {
+            name: {*task.task_dep, *task.setup_tasks, *task.calc_dep}
+            for name, task in control.tasks.items()
+        }
+        selected = _reachable(self._needs, named)
+        tasks = [task for name, task in control.tasks.items() if name in selected]
+        self.targets = [
+            job.target._replace(after=tuple(task.task_dep))
+            for task in tasks
+            if (job := job_of(task))
+        ]
         self._dependents: defaultdict[str, set[str]] = defaultdict(set)
         for task in tasks:
-            for name in (*task.task_dep, *task.setup_tasks):
+            for name in self._needs[task.name]:
                 self._dependents[name].add(task.name)
+
+        ours = {name for task in tasks if job_of(task) for name in (task.name, task.subtask_of)}
+        self._theirs = selected - ours - {PRUNE}
         # A setup task runs only when doit finds that the task that needs it must run.
-        asked = {*(control.selected_tasks or ()), *(n for task in tasks for n in task.task_dep)}
-        self._runnable = self._theirs & asked
-        self._order = [name for name in control.tasks if name in self._runnable]
-        self._due = set(self._runnable)
+        asked = {*named, *(name for task in tasks for name in task.task_dep)} & self._theirs
+        self._words = {task.name: [task.name] for task in tasks if task.name in asked}
+        self._keep_arguments(command.sel_tasks or [], control.tasks)
+        self._due, self._failed = set(asked), set[str]()
         self._generated = set(control.targets)
         self._readers: defaultdict[str, set[str]] = defaultdict(set)  # tasks, by file
         self._digests: dict[str, str | None] = {}
@@ -42,35 +56,46 @@ class DoitTasks(OtherTasks):
         for path, readers in self._readers.items():
             digest = disk.answer(f"file:{path}")
             if self._digests.get(path, digest) != digest:
-                self._make_due(readers)
+                self.follow(readers)
             self._digests[path] = digest
 
-    def follow(self, task: str) -> None:
-        self._make_due([task])
+    def follow(self, tasks: Iterable[str]) -> None:
+        if due := _reachable(self._dependents, tasks) & self._words.keys():
+            self._due |= due | self._failed  # doit tells only that one of a run's tasks failed
 
     def run_due(self, disk: WatchedDisk, broken: set[str], before: Target | None = None) -> bool:
-        names = self._due if before is None else self._upstream_due(before.after)
-        if not names or not (names := names - self._downstream(broken)):
+        names = self._due & _reachable(self._needs, before.after) if before else self._due
+        if not (names := names - _reachable(self._dependents, broken)):
             return False
-        run = Run(
-            task_loader=_WithoutOurTasks(self._command.loader.namespace),
-            config=self._command.config,
-            opt_vals=self._database_options,
-        )
-        run.loader.config = self._command.config
+        loader = _AfterOurTasks(self._command.loader.namespace)
+        loader.config = self._command.config
+        run = Run(task_loader=loader, config=loader.config, opt_vals=self._database_options)
+        words = [word for name in self._words if name in names for word in self._words[name]]
         try:
-            status = run.parse_execute(["--continue", *(n for n in self._order if n in names)])
+            status = run.parse_execute(["--continue", *words])
             self._learn_files(run.control.tasks.values())
         except (Exception, SystemExit):  # the user's own code
             complain(traceback.format_exc().rstrip())
             status = 1
         self._due -= names
-        self.failed = self.failed | names if status else self.failed - names
+        self._failed = self._failed | names if status else self._failed - names
         # What the tasks wrote for each other is no news, or they would trigger themselves.
         for path in self._generated:
             self._digests.pop(path, None)
         disk.doubt_all()
         return True
+
+    def undone(self) -> set[str]:
+        return self._due | self._failed
+
+    def _keep_arguments(self, command_line: list[str], tasks: Mapping[str, Any]) -> None:
+        """As in `doit watch train --epochs 9`. Such a task goes last: it may take the rest."""
+        name = ""
+        for word in command_line:
+            if word in tasks:
+                name = word
+            elif name in self._words and (tasks[name].options or tasks[name].pos_arg):
+                self._words[name] = [*self._words.pop(name), word]
 
     def _learn_files(self, tasks: Iterable[Any]) -> None:
         """Some dependencies, and some subtasks, exist only once doit has run."""
@@ -79,31 +104,21 @@ class DoitTasks(OtherTasks):
                 for path in task.file_dep:
                     self._readers[path].add(owner)
 
-    def _make_due(self, names: Iterable[str]) -> None:
-        self._due |= self._downstream(names) & self._runnable
 
-    def _upstream_due(self, names: Iterable[str]) -> set[str]:
-        return {name for name in self._due if self._downstream([name]).intersection(names)}
-
-    def _downstream(self, names: Iterable[str]) -> set[str]:
-        found, frontier = set(), set(names)
-        while frontier:
-            found |= frontier
-            frontier = {later for name in frontier for later in self._dependents[name]} - found
-        return found
-
-
-class _WithoutOurTasks(ModuleTaskLoader):
-    """Watch builds our targets itself, from what it holds in memory."""
+class _AfterOurTasks(ModuleTaskLoader):
+    """Watch has seen to our targets, so what they wait for must not run a second time."""
 
     def load_tasks(self, cmd: Any, pos_args: Any) -> list[Any]:
         tasks = super().load_tasks(cmd, pos_args)
-        ours = _ours(tasks)
         for task in tasks:
-            task.task_dep = [name for name in task.task_dep if name not in ours]
-        return [task for task in tasks if task.name not in ours]
+            if job := job_of(task):
+                task.task_dep, task.wild_dep, job.may_crash = [], [], False
+        return tasks
 
 
-def _ours(tasks: list[Any]) -> set[str]:
-    names = {name for task in tasks if job_of(task) for name in (task.name, task.subtask_of)}
-    return names | {PRUNE}
+def _reachable(edges: Mapping[str, set[str]], names: Iterable[str]) -> set[str]:
+    found, frontier = set(), set(names)
+    while frontier:
+        found |= frontier
+        frontier = {further for name in frontier for further in edges.get(name, ())} - found
+    return found

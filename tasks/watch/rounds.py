@@ -2,6 +2,7 @@
 
 import time
 import traceback
+from collections.abc import Iterable
 
 from ...core.errors import UserError
 from ..console import complain
@@ -17,13 +18,15 @@ from .disk import WatchedDisk
 class OtherTasks:
     """The user's own tasks, around ours. Under `bakein watch` there are none."""
 
-    failed: frozenset[str] = frozenset()
-
     def notice(self, disk: WatchedDisk) -> None:
         """Make those due whose files have changed."""
 
-    def follow(self, task: str) -> None:
-        """Make those due that depend on a target that has just been built."""
+    def follow(self, tasks: Iterable[str]) -> None:
+        """Make those due that depend on these."""
+
+    def undone(self) -> set[str]:
+        """Those that have failed, or have yet to run."""
+        return set()
 
     def run_due(self, disk: WatchedDisk, broken: set[str], before: Target | None = None) -> bool:
         """Run those that are due, or just the ones that a target waits for. True if any ran."""
@@ -55,7 +58,7 @@ class Rounds:
                 self._disk.doubt_all()  # their events have yet to arrive
                 self._unchecked.add(task)
             try:
-                if (broken | self._others.failed).intersection(builder.target.after):
+                if (broken | self._others.undone()).intersection(builder.target.after):
                     broken.add(task)
                 elif task in self._unchecked and (why := self._why(builder, touched)):
                     reasons += why
@@ -67,7 +70,7 @@ class Rounds:
         if good := {task: outcome for task, outcome in built.items() if not outcome.error}:
             tell(good, reasons, start)
         self._run_others(broken)
-        complete = self._worked and not broken and not self._others.failed
+        complete = self._worked and not broken and not self._others.undone()
         self._worked &= not complete
         return complete
 
@@ -95,7 +98,7 @@ class Rounds:
             self._failed.add(task)
         else:
             self._failed.discard(task)
-            self._others.follow(task)
+            self._others.follow([task])
         # It stays unchecked: a child process may have read files that we do not watch yet.
         self._facts[task] = outcome.facts or builder.facts()
         self._worked = self.unfinished = True

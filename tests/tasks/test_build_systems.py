@@ -146,6 +146,25 @@ def test_a_glob_over_the_whole_repo_does_not_watch_the_build_tree(project):
     assert "no work to do" in build()
 
 
+def test_links_to_the_sources_and_among_them(project, tmp_path):
+    project.configure(NET.replace("weights/*.npy", "../beside/w.npy"))
+    for value in (1, 2):
+        project.write(f"../beside/{value}.npy", npy(value))
+    link = tmp_path / "beside/w.npy"
+    link.symlink_to("2.npy")
+    (tmp_path / "deep").mkdir()
+    (tmp_path / "deep/link").symlink_to(project.root)
+    build = configure(project, "Ninja", "-S", tmp_path / "deep/link")
+    build()
+    edit(project, "../beside/2.npy", npy(3))
+    assert "w.npy changed" in build()
+    time.sleep(0.02)
+    link.unlink()
+    link.symlink_to("1.npy")
+    build()
+    assert run(project.root / "build/app").stdout == "1 1"
+
+
 def test_a_bad_config_stops_cmake_with_our_message(project):
     project.configure(NET + "shardz = 1")
     with pytest.raises(AssertionError, match="did you mean 'shards'"):

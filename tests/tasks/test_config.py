@@ -36,6 +36,7 @@ def load(project, monkeypatch):
         ('[blobs]\nsource = "a"', ":1: blobs: each target needs a heading of its own"),
         ('[[blobs.a]]\nsource = "a"', "each target needs a heading of its own"),
         ('[blobs."../x"]\nsource = "a"', "a name is up to 64"),
+        (BLOB.replace("s.logo", "s.features"), "features.h would hide the C library's"),
         ("output = 3", ":1: output: must be a quoted string"),
         ("[blobs.a]\nsource = logo.bin", ":2:10: invalid TOML"),
         ('[blobs.a]\nsource = "@blob:a"', "no target blob:a; did you mean 'blobs:a'?"),

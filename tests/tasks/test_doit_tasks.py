@@ -121,6 +121,31 @@ def test_own_tasks_run_before_and_after_ours_with_their_own_settings(project, se
     assert bool(list(project.root.glob("own.db*"))) == ("dep_file" in settings)
 
 
+def test_tasks_are_ordered_by_the_files_that_they_share(project):
+    project.configure('[params.net]\nsource = "out/**/*.npy"\n')
+    own = """
+def task_compile():
+    return {"actions": ["true"], "file_dep": ["./build/generated/net/net_shard0.c"]}
+def task_train():
+    copy = "mkdir -p out/a; cp w.npy out/a"
+    return {"actions": [copy], "file_dep": ["w.npy"], "targets": ["out/a/w.npy"]}
+"""
+    add_to_dodo(project, own)
+    for value in (1, 2):
+        project.write("w.npy", npy(value))
+        assert project.ran("compile") == ["train", "params:net", "compile"]
+
+
+@pytest.mark.parametrize("name", ["blobs", "blobs:logo"])
+def test_result_dep_follows_the_outputs_whoever_built_them(project, name):
+    own = f"def task_link(): return dict(actions=['true'], uptodate=[result_dep('{name}')])\n"
+    add_to_dodo(fill(project, BLOB), f"from doit.tools import result_dep\n{own}")
+    assert [project.ran(), project.ran()] == [["blobs:logo", "link"], []]
+    project.write("logo.bin", "BBBB")
+    project.bakein("build")
+    assert [project.ran(), project.ran()] == [["link"], []]
+
+
 def test_a_dodo_without_our_tasks_is_left_to_doit(project):
     project.write("dodo.py", OWN_TASKS)
     project.write("data.txt", "one")

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...allocation import keep_scratch_memory
+
 Text = bytes | mmap
 
 BLOCK_BYTES = 1 << 18
@@ -15,10 +17,6 @@ SEPARATORS = b" \t\n\v\f\r,[]"
 _SEPARATOR = re.compile(b"[%b]" % re.escape(SEPARATORS))
 _COMMENT = re.compile(rb"#.*")
 _NOT_ASCII = re.compile(rb"[\x80-\xff]")
-
-# glibc keeps as much free memory as twice the largest block that it has seen freed. Without this,
-# it would hand back each block's scratch arrays, and fault them in again for the next block.
-np.empty(12 * BLOCK_BYTES, np.uint8)
 
 
 class TextError(Exception):
@@ -74,6 +72,7 @@ class Span(NamedTuple):
     end: int
 
     def blocks(self) -> Iterator[Block]:
+        keep_scratch_memory()
         text, start, end = self
         while start < end:
             cut = _SEPARATOR.search(text, min(start + BLOCK_BYTES, end), end)

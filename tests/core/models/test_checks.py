@@ -3,10 +3,10 @@
 from math import prod
 
 import pytest
-from model_support import FORMS, editable, encode, new_attribute
 
 from bakein.core.errors import UserError
 from bakein.core.models.program import AttrType, Type, attribute, ops, weight
+from model_support import FORMS, editable, encode, new_attribute
 
 
 def assert_refused(model, cause):

@@ -4,6 +4,14 @@ import struct
 import sys
 
 import pytest
+
+from bakein.core.errors import UserError
+from bakein.core.models import flat, naive
+from bakein.core.models.convert import convert
+from bakein.core.models.describe import summary
+from bakein.core.models.forms import read_model
+from bakein.core.models.program import AttrType, Type, attribute, weight
+from bakein.core.models.versions import check_runtime
 from model_support import (
     FORMS,
     LITE_FORMS,
@@ -16,14 +24,6 @@ from model_support import (
     load,
     new_attribute,
 )
-
-from bakein.core.errors import UserError
-from bakein.core.models import flat, naive
-from bakein.core.models.convert import convert
-from bakein.core.models.describe import summary
-from bakein.core.models.forms import read_model
-from bakein.core.models.program import AttrType, Type, attribute, weight
-from bakein.core.models.versions import check_runtime
 from support import run
 
 

@@ -7,6 +7,12 @@ import struct
 import sys
 
 import pytest
+
+from bakein.core.errors import UserError
+from bakein.core.files import Files
+from bakein.core.models.describe import summary
+from bakein.core.models.forms import is_model, read_model, read_weights
+from bakein.core.models.program import AttrType, attribute
 from model_support import (
     PADDLE,
     PROGRAMS,
@@ -19,12 +25,6 @@ from model_support import (
     load,
     new_attribute,
 )
-
-from bakein.core.errors import UserError
-from bakein.core.files import Files
-from bakein.core.models.describe import summary
-from bakein.core.models.forms import is_model, read_model, read_weights
-from bakein.core.models.program import AttrType, attribute
 from support import run
 
 FILES = Files(str(PADDLE))

@@ -7,7 +7,6 @@ from math import prod
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from model_support import FORMS, PADDLE, Memory, encode
 
 from bakein.core.errors import UserError
 from bakein.core.models import pir
@@ -23,6 +22,7 @@ from bakein.core.models.program import (
     Type,
     weight,
 )
+from model_support import FORMS, PADDLE, Memory, encode
 
 NAMES = st.text("aZ._/é出\x01", min_size=1, max_size=4)
 I32, I64 = st.integers(-(2**31), 2**31 - 1), st.integers(-(2**63), 2**63 - 1)

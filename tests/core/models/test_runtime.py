@@ -1,6 +1,8 @@
 """Every runnable sample, through every form, in the real Paddle-Lite."""
 
 import pytest
+
+from bakein.core.models.program import AttrType, Type, attribute, is_optimised, ops, weight
 from model_support import (
     FORMS,
     LITE_FORMS,
@@ -13,8 +15,6 @@ from model_support import (
     run_in_lite,
     save,
 )
-
-from bakein.core.models.program import AttrType, Type, attribute, is_optimised, ops, weight
 from support import run, tool
 
 RUNNABLE = [sample for sample in PROGRAMS if "inputs" in expected(sample) and "arm" not in sample]

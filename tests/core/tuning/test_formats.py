@@ -6,13 +6,13 @@ from contextlib import suppress
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tuning_support import clblast, expected, kernel_tuner, records, sample
 
 from bakein.core.errors import UserError
 from bakein.core.files import Files
 from bakein.core.tuning import formats, mace
 from bakein.core.tuning.obfuscation import obfuscated
 from bakein.core.tuning.table import Setting
+from tuning_support import clblast, expected, kernel_tuner, records, sample
 
 BINARIES = {
     "plain_keys": "mace-1.0",
@@ -28,7 +28,7 @@ class OneFile(Files):
     def __init__(self, data):
         self.data = data.encode() if isinstance(data, str) else data
 
-    def _load(self, path, mapped):
+    def _load(self, path, map_from):
         return self.data
 
 

@@ -1,7 +1,7 @@
 import pytest
-from model_support import PADDLE, encode, load
 
 from bakein.tasks.commands.convert_model import FORMATS
+from model_support import PADDLE, encode, load
 
 SOURCE = PADDLE / "control/meta2.nb"
 

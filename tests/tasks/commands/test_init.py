@@ -21,6 +21,10 @@ def repo(project):
     project.write("Face Detector.tflite", "whole")
     project.write('broken/we"ights.safetensors', "not really")
     project.write("build/copy.cl", "")
+    project.write("k[2]/features.cl", "#include <beside.h>\n")
+    project.write("k[2]/beside.h", "int i;\n")
+    project.write("lost/bad.cl", '#include "lost.h"\n')
+    project.write("latin\udce9.npy", "")
     shutil.copy(FIXTURES / "tuning/clblast_xdot_1_32.json", project.root)
     shutil.copytree(FIXTURES / "paddle/tinyconv/opt_pb", project.root / "ocr")
     shutil.copytree(FIXTURES / "paddle/tinyconv/pb", project.root / "unoptimised")
@@ -33,6 +37,7 @@ def test_init_then_doit_works(repo):
     assert sorted(repo.ran()) == [
         "blobs:face_detector",
         "kernels:gpu",
+        "kernels:k_2",
         "models:ocr",
         "params:net",
         "params:unoptimised",

@@ -1,8 +1,8 @@
 import pytest
-from tuning_support import SAMPLES, as_mace_sees, bake, expected, sample
 
 from bakein.core.errors import UserError
 from bakein.tasks.commands.mace_tuning import tuning_param_codegen
+from tuning_support import SAMPLES, as_mace_sees, bake, expected, sample
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import pytest
 from engine_support import BLOB, fill
 
 STRANGERS = ["notes.txt", "logo_helpers.c", "logo.o", "logo_1.c", "other.h", "sub/logo.c"]
+STRANGERS += ["logo.cc", "model.pdmodel"]  # these are ours in other kinds' folders
 
 
 @pytest.fixture
@@ -20,7 +21,7 @@ def names(folder):
 
 
 def test_the_marker_names_the_config(built):
-    assert (built.output / "logo/.bakein").read_text() == "../../../bakein.toml\n"
+    assert (built.output / "logo/.bakein").read_text() == "../../../bakein.toml\nblobs\n"
 
 
 @pytest.mark.parametrize("state", ["kept", "lost"])
@@ -89,6 +90,14 @@ def test_globs_never_look_into_the_output(project, output):
     assert [project.ran(), project.ran()] == [["blobs:header"], []]
 
 
-def test_a_glob_aimed_at_the_output_says_so(built):
-    built.configure(BLOB + '[blobs.copy]\nsource = "build/generated/logo/*.h"\n')
-    assert "inside `output`" in built.doit(ok=False).stderr
+@pytest.mark.parametrize("name", ["*.h", "logo.h"])
+def test_a_path_into_the_output_says_so(built, name):
+    built.configure(f'[blobs.copy]\nsource = "build/generated/logo/{name}"\n{BLOB}')
+    assert "inside `output`; read a target as @kind:name" in built.doit(ok=False).stderr
+
+
+def test_a_target_that_changes_kind_leaves_nothing_behind(built):
+    shutil.rmtree(built.output / ".bakein")
+    built.configure('[tuning.logo]\nsources = "tuning/base.toml"\n')
+    built.doit()
+    assert names(built.output / "logo") == {".bakein", "logo.h", "logo.c"}

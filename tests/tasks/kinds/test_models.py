@@ -3,10 +3,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from model_support import PADDLE, encode, load
 
 from bakein.core.files import Files
 from bakein.tasks.kinds import models
+from model_support import PADDLE, encode, load
 from support import doc_blocks, run, tool
 
 FORMATS = ["nb", "nb1", "nb0", "naive", "protobuf"]

@@ -92,7 +92,7 @@ def test_raw_files_take_their_dtype_and_shape_from_the_config(project):
 def test_raw_files_of_one_stem_are_refused(project):
     project.write("a/w.bin", b"1")
     project.write("b/w.bin", b"2")
-    with pytest.raises(UserError, match=r"b/w\.bin: another file also gives tensor 'w'"):
+    with pytest.raises(UserError, match=r"b/w\.bin: tensor 'w' is in a/w\.bin too"):
         chosen(project, source="*/w.bin", dtype="uint8", shape=[1])
 
 

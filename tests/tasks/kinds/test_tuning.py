@@ -5,6 +5,12 @@ import sys
 import tomllib
 
 import pytest
+
+from bakein.core.errors import UserError
+from bakein.core.files import Files
+from bakein.core.tuning.obfuscation import obfuscated
+from bakein.tasks.kinds import tuning
+from support import STRICT, doc_blocks, run, tool
 from tuning_support import (
     Compiled,
     as_mace_sees,
@@ -15,12 +21,6 @@ from tuning_support import (
     records,
     sample,
 )
-
-from bakein.core.errors import UserError
-from bakein.core.files import Files
-from bakein.core.tuning.obfuscation import obfuscated
-from bakein.tasks.kinds import tuning
-from support import STRICT, doc_blocks, run, tool
 
 MACE_LAYOUTS = ["mace-map", "mace-1.0", "mace-1.1"]
 CONV = "conv2d_1x1_opencl_kernel_1_56_56_128"

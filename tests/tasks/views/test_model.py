@@ -1,11 +1,11 @@
 import json
 
 import pytest
-from model_support import PADDLE, SAMPLES, Memory, editable, encode, expected, new_attribute
 
 from bakein.core.files import Files
 from bakein.core.models.program import AttrType
 from bakein.tasks.views import model as view
+from model_support import PADDLE, SAMPLES, Memory, editable, encode, expected, new_attribute
 
 FILES = Files(str(PADDLE))
 

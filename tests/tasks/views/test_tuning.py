@@ -1,10 +1,10 @@
 import json
 
 import pytest
-from tuning_support import SAMPLES, expected
 
 from bakein.core.files import Files
 from bakein.tasks.views import tuning
+from tuning_support import SAMPLES, expected
 
 FILES = Files(str(SAMPLES))
 

@@ -233,6 +233,45 @@ def test_own_tasks_rerun_before_and_after_ours(project):
         assert watch.log().count(".  train") == 3
 
 
+def test_one_of_several_own_tasks_fails_and_is_mended(project):
+    fill(project, BLOB + 'after = ["x", "y"]\n').write("x", "ok")
+    project.write("y", "bad")
+    task = "def task_{0}(): return dict(actions=['grep -q ok {0}'], file_dep=['{0}'])\n"
+    add_to_dodo(project, task.format("x") + task.format("y"))
+    with Watch(project) as watch:
+        assert project.outputs() == {}
+        project.write("y", "ok")
+        watch.expect("blobs:logo")
+
+
+def test_own_tasks_keep_their_arguments_and_every_kind_of_dependency(project):
+    add_to_dodo(
+        fill(project, BLOB),
+        "from doit.tools import result_dep\n"
+        "def task_scan():\n"
+        "    return dict(actions=[lambda: dict(file_dep=open('list').read().split())],\n"
+        "                file_dep=['list'])\n"
+        "def task_link():\n"
+        "    return dict(actions=['echo level %(level)s'], verbosity=2, calc_dep=['scan'],\n"
+        "                params=[dict(name='level', long='level', default='0')],\n"
+        "                uptodate=[result_dep('blobs:logo')], setup=['blobs:logo'])\n",
+    )
+    project.write("list", "dodo.py")
+    with Watch(project, "link", "--level", "9") as watch:
+        for path, content in [("logo.bin", "BBBB"), ("list", "list")]:
+            project.write(path, content)
+            watch.expect("level 9")
+        assert "Traceback" not in watch.log()
+
+
+def test_a_refused_folder_is_tried_again_once_it_is_cleared(project):
+    mine = fill(project, BLOB).write("build/generated/logo/mine", "")
+    with Watch(project) as watch:
+        mine.unlink()
+        watch.expect("blobs:logo")
+        assert watch.log().count("error") == 1
+
+
 def test_it_builds_only_the_tasks_that_were_named(project):
     with Watch(fill(project), "blobs:logo"):
         assert {name.split("/")[0] for name in project.outputs()} == {"logo"}

@@ -68,9 +68,9 @@ def test_a_lone_tensor_is_named_after_its_file(read_text):
 
 def test_a_named_file_is_found_beside_the_text_and_read_through_files(project):
     class Recording(Files):
-        def _load(self, path, mapped):
+        def _load(self, path, map_from):
             seen.add(path)
-            return super()._load(path, mapped)
+            return super()._load(path, map_from)
 
     seen = set()
     project.write("data/raw 1.bin", b"\1\0\2\0")
