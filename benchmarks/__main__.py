@@ -1,8 +1,7 @@
-"""Runs every `case_*(bench)` of the modules here, and prints a Markdown table."""
+"""Runs each `case_*` of the `bench_*` modules, and prints the tables of docs/benchmarks.md."""
 
 import argparse
 import compileall
-import pkgutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -10,20 +9,24 @@ from importlib import import_module
 from pathlib import Path
 
 from .harness import Bench, MissingPeerError, Row
+from .report import TABLE_HEAD, chart, table_line
 
 HERE = Path(__file__).parent
+TOPICS = {
+    "engine": "Nothing to do, watch and CMake",
+    "arrays": "Weights and blobs to C",
+    "kernels": "Kernels",
+    "tuning": "Tuning tables",
+    "text": "Tensor text",
+    "weights": "`inspect` and `convert`",
+    "models": "Paddle models",
+}
 
 
-def measure(words: list[str], peers: dict[str, str], repeats: int) -> Iterator[Row]:
-    for topic in pkgutil.iter_modules([str(HERE)]):
-        if not topic.name.startswith("bench_"):
-            continue
-        if words and not any(word.split(".")[0] in topic.name for word in words):
-            continue
-        for name, case in vars(import_module(f"benchmarks.{topic.name}")).items():
-            label = f"{topic.name.removeprefix('bench_')}.{name.removeprefix('case_')}"
-            if not name.startswith("case_") or (words and not any(w in label for w in words)):
-                continue
+def measure(topic: str, words: list[str], peers: dict[str, str], repeats: int) -> Iterator[Row]:
+    for name, case in vars(import_module(f"benchmarks.bench_{topic}")).items():
+        label = f"{topic}.{name.removeprefix('case_')}"
+        if name.startswith("case_") and label.startswith(tuple(words)):
             with tempfile.TemporaryDirectory() as scratch:
                 try:
                     yield from case(Bench(Path(scratch), peers, repeats))
@@ -33,17 +36,23 @@ def measure(words: list[str], peers: dict[str, str], repeats: int) -> Iterator[R
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks")
-    parser.add_argument("cases", nargs="*", help="TOPIC or TOPIC.CASE; all by default")
+    parser.add_argument("cases", nargs="*", help=f"TOPIC or TOPIC.CASE, of {', '.join(TOPICS)}")
     parser.add_argument("--peer", action="append", default=[], metavar="NAME=PATH")
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw an SVG")
     args = parser.parse_args()
     for folder in ("core", "tasks", "templates"):  # as an installed package would be
         compileall.compile_dir(HERE.parent / folder, quiet=1)
     peers = dict(peer.split("=", 1) for peer in args.peer)
-    for row in measure(args.cases, peers, args.repeats):
-        ratio = row.peer_cost / row.cost
-        print(f"{row.case}: {row.cost:.4g} vs {row.peer} {row.peer_cost:.4g} {row.unit}", end=" ")
-        print(f"= {ratio:.2f}x, target {row.target}", flush=True)
+    rows: list[Row] = []
+    for topic, title in TOPICS.items():
+        if words := [word for word in args.cases or [topic] if word.split(".")[0] == topic]:
+            print(f"\n## {title}\n\n{TABLE_HEAD}")
+            for row in measure(topic, words, peers, args.repeats):
+                rows.append(row)
+                print(table_line(row), flush=True)
+    if args.chart:
+        args.chart.write_text(chart(rows))
 
 
 main()

@@ -1,6 +1,5 @@
 """Weights to C text and to objects, beside xxd, hxtools' bin2c, TVM's printer and `.incbin`."""
 
-import re
 import subprocess
 import time
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file, save_file
 
-from .harness import Bench, Row, Step, call, remove, start
+from .harness import Bench, Row, Step, call, peak_megabytes, remove
 
 MB = 10**6
 COMPILE = "cd build/generated/net && ls *.[cS] | xargs -P2 -n1 gcc -I. -c"
@@ -135,14 +134,8 @@ def case_memory(bench: Bench) -> Iterator[Row]:
     for encoding in ("asm", "string", "literal"):
         root = project(bench, tensors, encoding)
         remove(root / "build")()
-        process, peak = start(["doit"], root), 0
-        while process.poll() is None:
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            peak = max([peak, *map(int, re.findall(r"RssAnon:\s*(\d+)", status))])
-            time.sleep(0.005)
-        assert process.returncode == 0
         label = f"Memory beyond mapped pages, 1 GB, `{encoding}`"
-        yield Row(label, peak * 1024 / MB, "the budget", 200, 1, "MB")
+        yield Row(label, peak_megabytes(["doit"], root), "the budget", 200, 1, "MB")
 
 
 def case_growth(bench: Bench) -> Iterator[Row]:

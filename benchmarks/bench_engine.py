@@ -13,7 +13,7 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from .harness import PATH, Bench, Row, call, remove
-from .inputs import KERNELS, write_kernels
+from .inputs import KERNELS, mace_kernel_script, write_kernels
 
 STOCK_DODO = """
 import os, shutil
@@ -102,7 +102,7 @@ def _append_to(kernel: Path) -> None:
 
 
 def case_watch(bench: Bench) -> Iterator[Row]:
-    script = bench.peer("mace_kernels")
+    script = mace_kernel_script(bench)
     few, many = bench.project(KERNELS, "few"), bench.project(KERNELS, "many")
     write_kernels(few, 50)
     write_kernels(many, 2000)

@@ -1,6 +1,6 @@
 """Kernels to an object file, beside MACE's script and g++.
 
-Peers: `mace`, a MACE checkout, and `mace_kernels`, the script of its 0.11 layout.
+Peers: `mace`, a MACE checkout, and `mace_scripts`, a folder with the scripts of its 0.11.
 """
 
 import shutil
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .harness import Bench, Row, call, remove
-from .inputs import KERNELS, write_kernels
+from .inputs import KERNELS, mace_kernel_script, write_kernels
 
 GXX = "g++ -std=c++11 -O2 -c -Iout"
 OUTPUT = "out/mace/codegen/opencl/encrypt_opencl_kernel.cc"
@@ -25,7 +25,7 @@ def _mace_project(bench: Bench) -> Path:
 
 def _scripts(bench: Bench) -> dict[str, str]:
     newest = Path(bench.peer("mace")) / "mace/python/tools/encrypt_opencl_codegen.py"
-    scripts = {"mace-0.11": bench.peer("mace_kernels"), "mace-1.1": newest}
+    scripts = {"mace-0.11": mace_kernel_script(bench), "mace-1.1": newest}
     return {
         layout: f"'{sys.executable}' '{script}' {FLAGS} && {GXX} {OUTPUT} -o {layout}.o"
         for layout, script in scripts.items()

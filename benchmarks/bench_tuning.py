@@ -1,6 +1,6 @@
 """Tuning tables, from the tuner's file to an object file, beside MACE's scripts.
 
-Peers: `python2` (with jinja2, numpy and six), `mace-scripts` (a folder with binary_codegen.py and
+Peers: `python2` (with jinja2, numpy and six), `mace_scripts` (a folder with binary_codegen.py and
 its template) and `mace` (a checkout of v1.1).
 """
 
@@ -48,7 +48,7 @@ def clean_build(bench: Bench, count: int, layout: str) -> float:
 
 
 def original_map(bench: Bench, count: int, repeats: int = 0) -> float:
-    script = Path(bench.peer("mace-scripts")) / "binary_codegen.py"
+    script = Path(bench.peer("mace_scripts")) / "binary_codegen.py"
     generate = shlex.join([bench.peer("python2"), str(script), "--output_path=map.cc"])
     root = tuned_project(bench, count, "mace-map")
     return bench.race(call(f"{generate} && g++ -c map.cc", root), repeats=repeats)[0]

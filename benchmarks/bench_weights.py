@@ -1,16 +1,14 @@
 """`bakein inspect` and `bakein convert`, beside the formats' own libraries."""
 
 import os
-import re
 import sys
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from .harness import Bench, Row, call, remove, start
+from .harness import Bench, Row, call, peak_megabytes, remove
 
 Arrays = dict[str, np.ndarray]
 LINEAR = "10 x the usual size's time"
@@ -71,16 +69,6 @@ def converting(bench: Bench, name: str, target: str, dtype: str = "") -> list[fl
 
     steps = call(ours, bench.scratch), call([sys.executable, "-c", script], bench.scratch)
     return bench.race(*steps, before=empty_folder)
-
-
-def peak_megabytes(command: list[str], folder: Path) -> float:
-    """The most memory that the command holds, mapped files aside."""
-    child, samples = start(command, folder), []
-    while child.poll() is None:
-        samples += re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
-        time.sleep(0.002)
-    assert child.returncode == 0
-    return max(map(int, samples)) * 1024 / 1e6
 
 
 def case_inspect(bench: Bench) -> Iterator[Row]:

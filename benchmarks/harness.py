@@ -1,6 +1,7 @@
 """Times whole processes against each other, in turns, so that noise falls on both alike."""
 
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -26,6 +27,14 @@ class Row:
     peer_cost: float
     target: float | None = None
     unit: str = "s"
+
+    @property
+    def ratio(self) -> float:
+        return self.peer_cost / self.cost
+
+    @property
+    def missed(self) -> bool:
+        return self.target is not None and self.ratio < self.target
 
 
 class MissingPeerError(Exception):
@@ -87,3 +96,13 @@ def call(command: str | Sequence[object], cwd: Path) -> Step:
 def remove(*paths: Path) -> Step:
     """A step that deletes folders, for timing clean builds."""
     return lambda: [shutil.rmtree(path, ignore_errors=True) for path in paths]
+
+
+def peak_megabytes(command: list[str], folder: Path) -> float:
+    """The most memory that the command holds, mapped files aside."""
+    child, samples = start(command, folder), []
+    while child.poll() is None:
+        samples += re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
+        time.sleep(0.002)
+    assert child.returncode == 0
+    return max(map(int, samples)) * 1024 / 1e6

@@ -3,7 +3,13 @@
 import random
 from pathlib import Path
 
+from .harness import Bench
+
 KERNELS = '[kernels.gpu]\nsources = "kernels/*.cl"\ninclude_dirs = "kernels"\nkey_file = "key"\n'
+
+
+def mace_kernel_script(bench: Bench) -> Path:
+    return Path(bench.peer("mace_scripts")) / "encrypt_opencl_codegen.py"
 
 
 def write_kernels(root: Path, count: int, size: int = 5000) -> None:

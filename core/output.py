@@ -23,6 +23,13 @@ class Output(NamedTuple):
     size: int = 0  # roughly how many bytes there will be, for showing progress
 
 
+class Check(NamedTuple):
+    """A test that must pass before a target is published. Once it has, it is not run again."""
+
+    fingerprint: str  # as an Output's
+    run: Callable[[], None]  # raises UserError; may run on another thread
+
+
 def ready(name: str, data: Bytes) -> Output:
     """An output whose bytes are at hand."""
     return Output(name, lambda: (data,), size=len(data))

@@ -8,6 +8,7 @@ from importlib import import_module
 from ..core import __version__
 from ..core.errors import UserError
 from .console import INTERRUPTED, complain
+from .process import dedicate_process
 
 COMMANDS = {
     "init": "write bakein.toml, dodo.py and a key for what is in this folder",
@@ -25,7 +26,10 @@ COMMANDS = {
 
 
 def main(argv: list[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    if argv is None:
+        argv = sys.argv[1:]
+        if argv[:1] != ["watch"]:
+            dedicate_process()
     try:
         return _dispatch(argv)
     except UserError as error:

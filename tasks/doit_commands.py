@@ -7,6 +7,7 @@ from doit import cmd_forget, cmd_ignore, cmd_run
 from doit.exceptions import InvalidCommand
 
 from . import task_bakein
+from .process import dedicate_process
 
 
 class Run(cmd_run.Run):
@@ -14,7 +15,9 @@ class Run(cmd_run.Run):
     torn one stops doit."""
 
     def _execute(self, *arguments: Any, **options: Any) -> Any:
-        if task_bakein in (creators := self._creators()) and len(creators) > 1:
+        if (creators := self._creators()) == [task_bakein]:
+            dedicate_process()
+        elif task_bakein in creators:
             from .doit_links import link_by_files
 
             link_by_files(self.task_list)

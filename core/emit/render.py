@@ -1,6 +1,6 @@
 """Fills in the files of `templates/`."""
 
-import os
+from contextlib import suppress
 from functools import cache
 
 import jinja2
@@ -8,11 +8,24 @@ import jinja2
 from ... import templates
 from .ctext import c_comment, c_string
 
+_FOLDER = templates.__path__[0]
+
+
+class _BytecodeCache(jinja2.FileSystemBytecodeCache):
+    """Compiling templates is a tenth of a small build. As with .pyc files, a cache is optional."""
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
 
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(os.path.dirname(templates.__file__)),
+        loader=jinja2.FileSystemLoader(_FOLDER),
+        bytecode_cache=_BytecodeCache(
+            f"{_FOLDER}/__pycache__", f"%s.jinja-{jinja2.__version__}.pyc"
+        ),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

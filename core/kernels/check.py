@@ -4,11 +4,10 @@ import os
 import re
 import subprocess
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 
+from ..digests import digest
 from ..errors import UserError
-from .includes import Piece
+from ..output import Check
 
 MOST_SECONDS = 120
 
@@ -18,36 +17,24 @@ _PLAIN = "-fno-caret-diagnostics -fno-color-diagnostics -fno-crash-diagnostics"
 _ERROR = re.compile(r"^(.+?):(\d+):(\d+): (?:fatal )?error: (.*)", re.MULTILINE)
 
 
-@dataclass
-class Check:
-    path: str
-    pieces: Sequence[Piece]  # with #line marks
-    passed: bool = False  # so that watch, which keeps this object, asks only once
+def clang_check(path: str, text: bytes, version: str, defines: Sequence[str]) -> Check:
+    """`text` is the kernel with its includes, and with #line marks."""
+    return Check(digest(text), lambda: _run(path, text, version, defines))
 
 
-def run_checks(checks: Sequence[Check], version: str, defines: Sequence[str]) -> None:
-    """Raise the errors of the first kernel that has any."""
+def _run(path: str, text: bytes, version: str, defines: Sequence[str]) -> None:
     clang = os.environ.get("CLANG") or "clang"
     command = [clang, *_FLAGS.split(), *_PLAIN.split(), f"-cl-std=CL{version}"]
     command += [*(f"-D{define}" for define in defines), "-"]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(lambda check: _run(command, check), [c for c in checks if not c.passed]))
-
-
-def _run(command: list[str], check: Check) -> None:
-    text = b"".join(piece.text for piece in check.pieces)
     try:
         result = subprocess.run(command, input=text, capture_output=True, timeout=MOST_SECONDS)
     except OSError as error:
         fix = "install clang, or name it in the CLANG variable"
-        raise UserError(
-            f"`check` cannot run {command[0]}: {error.strerror}; {fix}", check.path
-        ) from None
+        raise UserError(f"`check` cannot run {clang}: {error.strerror}; {fix}", path) from None
     except subprocess.TimeoutExpired:
-        raise UserError(f"clang did not finish in {MOST_SECONDS} seconds", check.path) from None
+        raise UserError(f"clang did not finish in {MOST_SECONDS} seconds", path) from None
     if result.returncode:
-        raise _first_error(result.stderr.decode(errors="replace"), check.path)
-    check.passed = True
+        raise _first_error(result.stderr.decode(errors="replace"), path)
 
 
 def _first_error(report: str, kernel: str) -> UserError:

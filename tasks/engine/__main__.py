@@ -3,9 +3,11 @@
 import pickle
 import sys
 
+from ..process import dedicate_process
 from .builder import Builder
 from .disk import Disk, MovedError
 
+dedicate_process()
 target, project, stamps = pickle.load(sys.stdin.buffer)
 try:
     result = Builder(target, Disk(project, stamps)).attempt()

@@ -7,8 +7,8 @@ from ...core.allocation import collector_paused
 from ...core.digests import digest_chunks
 from ...core.errors import UserError, about
 from ...core.output import Draft, Output
-from ..kinds import load_kind
 from ..project import Target
+from .baked import Baked, bake, run_checks
 from .disk import Disk, Facts, MovedError, WouldMapError
 from .folder import Folder
 from .inputs import Inputs, Memos
@@ -18,6 +18,7 @@ from .record import Record, RecordFile, recipe_of
 from .stamps import Stamps, digest_of
 
 ATTEMPTS = 5
+_SPARE_MEMOS, _MEMOS_PER_FACT = 2000, 8
 
 
 class Builder:
@@ -27,6 +28,7 @@ class Builder:
         self.records = RecordFile(disk.project, target.name)
         self._recipe = recipe_of(target)
         self._memos: Memos = {}
+        self._passed: set[str] = set()  # watch keeps these through a failed build
         self._adopted: Record | None = None
 
     def why_stale(self, refresh: bool = True) -> list[str]:
@@ -69,12 +71,14 @@ class Builder:
     @collector_paused()
     def attempt(self) -> Outcome:
         """Build once. Raises MovedError, with nothing published, if an input moved meanwhile."""
+        # Under watch, each edit of a header leaves a few memos behind that nothing will ask for.
+        if len(self._memos) > _SPARE_MEMOS + _MEMOS_PER_FACT * len(self.facts()):
+            self._memos.clear()
         inputs = Inputs(self.disk, self._memos)
         try:
             with about(self.folder.path), self.records.lock():
                 self.disk.start_build()
-                outputs, remarks = self._bake(inputs)
-                return Outcome(inputs.facts, None, *self._publish(outputs, inputs), remarks)
+                return self._publish(self._bake(inputs), inputs)
         except WouldMapError:
             from .child import attempt_in_child
 
@@ -91,30 +95,23 @@ class Builder:
 
     def differences(self) -> list[str]:
         """How the outputs differ from a clean build's, found without writing anything."""
-        outputs, _ = self._bake(Inputs(self.disk, self._memos))
-        record, expected = self._record(), {}
-        for output in outputs:
-            present = self._digest(output.name)
-            current = self._is_current(output, present, record)
-            expected[output.name] = present if current else digest_chunks(output.chunks())
+        outputs = bake(self.target, Inputs(self.disk, {}), self.disk.project.config).outputs
+        present, due = self._survey(outputs)
+        expected = present | {output.name: digest_chunks(output.chunks()) for output in due}
         return self._damage(expected, "differs")
 
-    def _bake(self, inputs: Inputs) -> tuple[list[Output], list[str]]:
-        kind, name, options, *_ = self.target
-        with about(f"{self.disk.project.config}: [{kind}.{name}]"):
-            baked = list(load_kind(kind).bake(name, options, inputs))
-        outputs = [item for item in baked if isinstance(item, Output)]
-        assert all(self.folder.is_ours(output.name) for output in outputs)
-        return outputs, [item for item in baked if isinstance(item, str)]
+    def _bake(self, inputs: Inputs) -> Baked:
+        baked = bake(self.target, inputs, self.disk.project.config)
+        assert all(self.folder.is_ours(output.name) for output in baked.outputs)
+        self._passed.update(self._reusable().passed)
+        run_checks(baked.checks, self._passed)
+        return baked
 
-    def _publish(self, outputs: list[Output], inputs: Inputs) -> tuple[list[str], list[str]]:
-        """Returns the names of the files that it wrote, and of those that it removed."""
+    def _publish(self, baked: Baked, inputs: Inputs) -> Outcome:
         from .drafts import write_drafts
 
         self.folder.claim()
-        record = self._record()
-        present = {output.name: self._digest(output.name) for output in outputs}
-        due = [each for each in outputs if not self._is_current(each, present[each.name], record)]
+        present, due = self._survey(baked.outputs)
         with ExitStack() as stack:
             drafts = {o.name: stack.enter_context(Draft(self.folder.file(o.name))) for o in due}
             digests = present | write_drafts(self.target.task, due, drafts)
@@ -125,18 +122,30 @@ class Builder:
                 drafts[name].publish()
         self.folder.remove(removed := self.folder.our_files() - digests.keys())
 
-        fingerprints = {output.name: output.fingerprint for output in outputs}
+        fingerprints = {output.name: output.fingerprint for output in baked.outputs}
+        passed = [check.fingerprint for check in baked.checks]
         stamps = self._stamps(inputs.facts, digests)
-        self._save(Record(self._recipe, inputs.facts, digests, fingerprints, stamps))
-        return written, sorted(removed)
+        self._save(Record(self._recipe, inputs.facts, digests, fingerprints, passed, stamps))
+        return Outcome(inputs.facts, None, written, sorted(removed), baked.remarks)
 
-    def _is_current(self, output: Output, present: str | None, record: Record | None) -> bool:
+    def _survey(self, outputs: list[Output]) -> tuple[dict[str, str | None], list[Output]]:
+        """Each file's digest as it is now, and the outputs that the record cannot vouch for."""
+        record = self._reusable()
+        present = {output.name: self._digest(output.name) for output in outputs}
+        due = [
+            output
+            for output in outputs
+            if output.fingerprint is None
+            or output.fingerprint != record.fingerprints.get(output.name)
+            or present[output.name] != record.outputs[output.name]
+        ]
+        return present, due
+
+    def _reusable(self) -> Record:
+        """Fingerprints leave out the recipe, so they count only while that is the same."""
+        record = self._record()
         return (
-            record is not None
-            and output.fingerprint is not None
-            and record.fingerprints.get(output.name) == output.fingerprint
-            and record.outputs[output.name] == present
-            and record.recipe == self._recipe
+            record if record and record.recipe == self._recipe else Record({}, {}, {}, {}, [], {})
         )
 
     def _damage(self, outputs: dict[str, str | None], verdict: str = "was modified") -> list[str]:

@@ -23,6 +23,7 @@ class Record(NamedTuple):
     facts: Facts
     outputs: dict[str, str | None]  # name: digest
     fingerprints: dict[str, str | None]
+    passed: list[str]  # the fingerprints of its checks
     stamps: Stamps
 
 

@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Any, Protocol, cast
 
 from ...core.files import Files
-from ...core.output import Output
+from ...core.output import Check, Output
 
 _ARRAYS = r"NAME\.[hc]|NAME_shard[0-9]+\.[cS]|NAME_[0-9a-f]{32}\.bin"
 # Each kind, with all that it may write. In its folder, these files are ours to replace and remove.
@@ -21,8 +21,8 @@ KINDS = {
 class Kind(Protocol):
     Options: type[Any]  # a frozen dataclass whose fields are the keys of [KIND.NAME]
 
-    def bake(self, name: str, options: Any, files: Files) -> Iterable[Output | str]:
-        """Read through `files` alone; yield the outputs, and any remarks for the build's log."""
+    def bake(self, name: str, options: Any, files: Files) -> Iterable[Output | Check | str]:
+        """Read through `files` alone; yield the outputs, any checks, and remarks for the log."""
         ...
 
     def known_files(self, name: str, options: Any) -> list[str]:

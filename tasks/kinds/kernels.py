@@ -1,22 +1,22 @@
 """[kernels.NAME]: OpenCL sources with their includes resolved, encrypted, as C or for MACE."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from ...core.digests import digest, digest_chunks
 from ...core.emit.shards import shard_file
-from ...core.files import Bytes, Files
+from ...core.files import Files
 from ...core.globs import fixed_part
-from ...core.output import Output
+from ...core.output import Check, Output
 from ..options import OptionError, Shards
 
 if TYPE_CHECKING:
     from ...core.kernels.includes import Library
     from ...core.kernels.mace import MaceMap
     from ...core.kernels.names import Kernels
-    from ...core.kernels.source import Source
+    from ...core.kernels.source import Style
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,13 @@ class Options:
             raise OptionError("key_file", f"is needed; {fix}")
 
 
-def bake(name: str, options: Options, files: Files) -> Iterator[Output | str]:
+def bake(name: str, options: Options, files: Files) -> Iterator[Output | Check | str]:
     for folder in options.include_dirs:
         if not files.is_dir(folder):
             yield f"include_dirs: there is no folder {folder!r}"
     yield from (_bake_c if options.layout == "c" else _bake_mace)(name, options, files)
+    if options.check:
+        yield from _checks(options, files)
 
 
 def known_files(name: str, options: Options) -> list[str]:
@@ -67,15 +69,14 @@ def known_files(name: str, options: Options) -> list[str]:
 
 
 def sizes(options: Options, files: Files) -> dict[str, int]:
-    library, kernels = _library(options, files), _kernels(options, files)
-    source = _mace_map(options, library).source if options.layout != "c" else _plain_source
-    return {name: len(library.text(source(path, library))) for name, path in kernels}
+    text = _texts(options, files)
+    return {name: len(text(path)) for name, path in _kernels(options, files)}
 
 
 def _bake_c(name: str, options: Options, files: Files) -> Iterator[Output]:
     from ...core.emit.kernels import c_outputs
     from ...core.kernels.cipher import ChaCha20Poly1305, Cipher, NoCipher
-    from ...core.kernels.vault import Vault, split
+    from ...core.kernels.vault import Vault
 
     def new_cipher() -> Cipher:
         if options.cipher == "none":
@@ -85,12 +86,7 @@ def _bake_c(name: str, options: Options, files: Files) -> Iterator[Output]:
     library, kernels = _library(options, files), _kernels(options, files)
     shards = Vault(library, kernels, new_cipher).shards(options.shards)
     names = files.memo(("names", kernels), lambda: digest(ascii(kernels).encode()))
-    header, index, *data = c_outputs(name, shards, options.cipher != "none", names)
-    yield from (header, index)
-    if options.check:
-        pairs = zip(data, split(kernels, len(data)), strict=True)
-        data = [_checked(output, held, options, library, _plain_source) for output, held in pairs]
-    yield from data
+    return c_outputs(name, shards, options.cipher != "none", names)
 
 
 def _bake_mace(name: str, options: Options, files: Files) -> Iterator[Output]:
@@ -103,37 +99,29 @@ def _bake_mace(name: str, options: Options, files: Files) -> Iterator[Output]:
         yield Output(f"{name}.h", lambda: mace_header(mace.layout), "options alone")
     outline = ascii([(e.name, len(e.stored), e.headers, e.hash) for e in entries]).encode()
     fingerprint = digest_chunks([outline, *(entry.stored for entry in entries)])
-    output = Output(f"{name}.cc", lambda: mace_source(entries, mace.layout), fingerprint)
-    yield _checked(output, kernels, options, library, mace.source) if options.check else output
+    yield Output(f"{name}.cc", lambda: mace_source(entries, mace.layout), fingerprint)
 
 
-def _checked(
-    output: Output,
-    kernels: "Kernels",
-    options: Options,
-    library: "Library",
-    source: "Callable[[str, Library], Source]",
-) -> Output:
-    """The output, with clang's check of its kernels put off until it needs writing."""
-    from ...core.kernels.check import Check, run_checks
+def _checks(options: Options, files: Files) -> Iterator[Check]:
+    from ...core.kernels.check import clang_check
 
-    marked = replace(library, style="marked")
+    text = _texts(options, files, "marked")
 
     def check(path: str) -> Check:
-        return Check(path, marked.expand(source(path, marked)))
+        return clang_check(path, text(path), options.opencl_version, options.defines)
 
-    memo = library.files.memo
-    checks = [memo(("check", path), lambda path=path: check(path)) for _, path in kernels]
-
-    def chunks() -> Iterable[Bytes]:
-        run_checks(checks, options.opencl_version, options.defines)
-        return output.chunks()
-
-    return output._replace(chunks=chunks)
+    for _, path in _kernels(options, files):
+        yield files.memo(("check", path), lambda path=path: check(path))
 
 
-def _plain_source(path: str, library: "Library") -> "Source":
-    return library.source(path)
+def _texts(options: Options, files: Files, style: "Style | None" = None) -> Callable[[str], bytes]:
+    """From a kernel's path to its whole text; in the target's own style, unless one is given."""
+    library = _library(options, files)
+    styled = replace(library, style=style or library.style)
+    if options.layout == "c":
+        return lambda path: styled.text(styled.source(path))
+    mace = _mace_map(options, library)
+    return lambda path: styled.text(mace.source(path, styled))
 
 
 def _kernels(options: Options, files: Files) -> "Kernels":

@@ -1,0 +1,12 @@
+"""Settings for a short-lived process that runs nothing but bakein."""
+
+import atexit
+import gc
+import os
+
+
+def dedicate_process() -> None:
+    # numpy's BLAS, which we never call, starts a thread for each core, and they spin while we work.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.disable()
+    atexit.register(gc.freeze)  # or Python searches all that we imported for cycles as it exits
