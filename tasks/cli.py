@@ -15,7 +15,7 @@ COMMANDS = {
     "build": "bring the outputs up to date",
     "watch": "build, then rebuild on every save",
     "check": "fail if any output is out of date; writes nothing",
-    "inspect": "show what a config, weights, model or tuning file holds",
+    "inspect": "show what weights, a model, a tuning file, a kernel or a config holds",
     "convert": "convert between tensor files, or between Paddle model forms",
     "embed": "bake whole files into C, with no config",
     "key": "make a key, or print one as a C initialiser",

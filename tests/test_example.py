@@ -53,9 +53,10 @@ def edit(example, name, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-def test_the_readme_s_commands_give_numpy_s_scores(example, opencl, script):
-    (commands,) = doc_blocks("examples/README.md", "sh")
-    commands = commands.replace("./dev doit", f"'{SCRIPTS}/doit'")
+@pytest.mark.parametrize(("builder", "block"), [("cc", 0), ("cmake", 1)])
+def test_the_readme_s_commands_give_numpy_s_scores(example, opencl, script, builder, block):
+    tool(builder)
+    commands = doc_blocks("examples/README.md", "sh")[block].replace("./dev ", f"'{SCRIPTS}'/")
     output = run("sh", "-ec", commands, cwd=example.root, env=opencl).stdout
 
     rows = [line.split() for line in re.findall(r"^picture \d:(.*)", output, re.MULTILINE)]
@@ -63,7 +64,7 @@ def test_the_readme_s_commands_give_numpy_s_scores(example, opencl, script):
     expected = script["scores"](script["load"]("weights.safetensors"), images)
     np.testing.assert_allclose(np.float32([row[:-1] for row in rows]), expected, atol=1e-4)
     assert [row[-1] for row in rows] == ["horizontal", "vertical", "falling", "rising"]
-    assert b"get_global_id" not in (example.root / "build" / "strokes").read_bytes()
+    assert b"get_global_id" not in (example.root / commands.split()[-1]).read_bytes()
 
 
 def test_other_work_sizes_are_used_and_give_the_same_scores(example, opencl):

@@ -14,11 +14,11 @@ from ..console import say
 from .tensor_flags import add_tensor_flags, style_flags
 
 # Tried in turn, and imported only then: those that a name or a signature settles come first.
-VIEWS = ("weights", "config", "model", "tuning")
+VIEWS = ("kernel", "weights", "config", "model", "tuning")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("file", help="weights, a model, a tuning file or a config")
+    parser.add_argument("file", help="weights, a model, a tuning file, a kernel or a config")
     parser.add_argument("--json", action="store_true", help="for scripts; tensors get a SHA-256")
     parser.add_argument("--tensor", metavar="NAME", help="one tensor's values, range and NaN count")
     add_tensor_flags(parser)

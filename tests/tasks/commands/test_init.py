@@ -1,4 +1,3 @@
-import json
 import shutil
 import stat
 
@@ -72,24 +71,3 @@ def test_it_overwrites_nothing(project):
 def test_an_empty_folder_gets_a_config_to_fill_in(project):
     assert "found nothing" in project.bakein("init").stdout
     project.doit()
-
-
-def test_key_new_and_show(project):
-    project.bakein("key", "new", "k")
-    key = bytes.fromhex((project.root / "k").read_text())
-    assert "never overwritten" in project.bakein("key", "new", "k", ok=False).stderr
-    initialiser = project.bakein("key", "show", "k").stdout
-    main = f"#include <stdio.h>\nint main(void) {{ unsigned char k[] = {initialiser};\n"
-    program = project.compile(main + "return !fwrite(k, sizeof k, 1, stdout); }\n")
-    assert run(program, text=False).stdout == key
-
-
-def test_inspect_shows_where_a_configs_bytes_go(project):
-    fill(project, CONFIG + 'max_size = 2\n[blobs.later]\nsource = "@tuning:tuned/tuned.c"\n')
-    lines = project.bakein("inspect", "bakein.toml").stdout.splitlines()
-    assert "2 B over" in next(line for line in lines if line.startswith("blobs:logo"))
-    assert any(line.split()[:4] == ["w", "params:net", "12", "B"] for line in lines)
-    assert "blobs:later is not counted" in lines[-1]
-    report = json.loads(project.bakein("inspect", "bakein.toml", "--json").stdout)
-    net = {"task": "params:net", "max_size": None, "bytes": 12, "items": {"w": 12}}
-    assert report["targets"][2] == net

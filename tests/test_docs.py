@@ -1,0 +1,91 @@
+"""The pages on the whole product say what is true. Each topic's own tests run its page."""
+
+import re
+import shutil
+from dataclasses import fields
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+from bakein.tasks.cli import COMMANDS
+from bakein.tasks.kinds import KINDS, load_kind
+from engine_support import Watch, fill, kernel, npy
+from support import FIXTURES, KEY, REPO, SCRIPTS, doc_blocks, run
+
+PAGES = [REPO / "README.md", *sorted(REPO.glob("docs/*.md"))]
+
+
+@pytest.fixture(autouse=True)
+def commands_on_path(monkeypatch):
+    monkeypatch.setenv("PATH", str(SCRIPTS), prepend=":")
+
+
+@pytest.fixture
+def configured(project):
+    shutil.copytree(FIXTURES / "paddle/tinyconv/opt_pb", project.root / "ocr")
+    return fill(project, doc_blocks("docs/configuration.md", "toml")[0])
+
+
+@pytest.mark.parametrize("config", ["shown", "from init"])
+def test_the_readme(project, config):
+    project.write("kernels/conv.cl", "kernel void conv() {}\n")
+    project.write("kernels.key", KEY.hex())
+    save_file({"conv1.weight": np.float32([7])}, project.root / "model.safetensors")
+    if config == "shown":
+        project.configure(doc_blocks("README.md", "toml")[0])
+    key = project.bakein("key", "show", "kernels.key").stdout
+    main = f"int main(void) {{ uint8_t k[] = {key}; char s[99]; float w;\n"
+    main += "return prepare(k, s, 99, &w) || w != 7 || s[0] != 'k'; }\n"
+    project.write("main.c", doc_blocks("README.md", "c")[0] + main)
+    run("sh", "-ec", doc_blocks("README.md", "sh")[1] + "./app", cwd=project.root)
+
+
+def test_the_doit_commands_and_check(configured):
+    doit, check = doc_blocks("docs/commands.md", "sh")[0], doc_blocks("docs/ci.md", "sh")[0]
+    printed = run("sh", "-ec", f"{doit}doit\n{check}", cwd=configured.root).stdout
+    assert printed.count(".  blobs:ocr_file") == 2
+    assert printed.endswith("up to date\n")
+
+
+def test_your_own_tasks(configured):
+    configured.write("dodo.py", doc_blocks("docs/configuration.md", "python")[0])
+    configured.write("train.py", f"open('weights/w.npy', 'wb').write({npy(4, 5)})")
+    assert configured.ran("compile") == ["train", "params:net", "compile"]
+    assert configured.ran("compile") == []
+
+
+def test_the_watch_command(configured):
+    words = doc_blocks("docs/watch.md", "sh")[0].splitlines()[1]
+    flag, command, task = re.fullmatch(r'doit watch (\S+) "(.*)" (\S+)', words).groups()
+    with Watch(configured, flag, f"echo {command}", task) as watch:
+        configured.write("kernels/a.cl", kernel(5))
+        watch.expect(command)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_key_is_in_its_table(kind):
+    section = (REPO / "docs/configuration.md").read_text().split(f"### `[{kind}.NAME]`")[1]
+    first_cells = re.findall(r"(?m)^\| (`.*?) \|", section.split("\n#")[0])
+    keys = {field.name for field in fields(load_kind(kind).Options)}
+    assert set(re.findall(r"\w+", " ".join(first_cells))) == keys
+
+
+@pytest.mark.parametrize("command", [name for name in COMMANDS if "mace" not in name])
+def test_every_command_and_flag_is_described(project, command):
+    usage = project.bakein(command, "--help").stdout.split("\n\n")[0]
+    page = (REPO / "docs/commands.md").read_text()
+    words = [f"bakein {command}", *re.findall(r"--[\w-]+", usage)]
+    assert [word for word in words if word not in page] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere_and_the_readme_lists_the_page(page):
+    for file, _, anchor in re.findall(r"\]\((?!http)([^)#]*)(#([^)]*))?\)", page.read_text()):
+        text = (page.parent / file if file else page).read_text()
+        headings = re.findall(r"(?m)^#+ (.*)", text)
+        assert anchor in [
+            "",
+            *(re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings),
+        ]
+    assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text()
