@@ -18,7 +18,7 @@ from ...core.files import Bytes, contents
 from ...core.keys import load_key
 from ..project import Project
 from .folder import MARKER
-from .stamps import Stamps, digest_of, stamp_of, unsettled_for
+from .stamps import Stamps, digest_of, remembered, stamp_of, unsettled_for
 
 Facts = dict[str, Any]
 
@@ -62,24 +62,20 @@ class Disk:
 
     def load(self, path: str, map_from: float) -> Bytes:
         """A file's bytes. Their digest becomes the known one, whatever the file holds by now."""
-        info = os.stat(self.place(path))
-        if info.st_size >= map_from:
-            return self._map(path, info)
+        info = os.stat(place := self.place(path))
+        if mapped := info.st_size >= map_from:
+            if not self.maps:
+                raise WouldMapError
+            # A map shows later writes, so wait until any write would show in the stamp too.
+            time.sleep(unsettled_for(info))
+            self.known[f"stamp:{path}"] = stamp_of(info)
         settled = not unsettled_for(info)
-        data = contents(self.place(path), map_from=inf)
-        found = self.known[f"file:{path}"] = digest(data)
+        data = contents(place, map_from=1 if mapped else inf)
+        found = (mapped and remembered(self.stamps, path, info)) or digest(data)
         if settled:
             self.stamps[path] = [stamp_of(info), found]
+        self.known[f"file:{path}"] = found
         return data
-
-    def _map(self, path: str, info: os.stat_result) -> Bytes:
-        if not self.maps:
-            raise WouldMapError
-        # A map shows later writes, so wait until any write would show in the stamp too.
-        time.sleep(unsettled_for(info))
-        self.known[f"file:{path}"] = digest_of(self.stamps, path, self.place(path), info)
-        self.known[f"stamp:{path}"] = stamp_of(info)
-        return contents(self.place(path), map_from=1)
 
     def _look(self, topic: str, subject: str) -> Any:
         if topic == "glob":

@@ -28,11 +28,15 @@ def unsettled_for(info: os.stat_result) -> float:
     return wait / _SECOND
 
 
+def remembered(stamps: Stamps, path: str, info: os.stat_result) -> str | None:
+    entry = stamps.get(path)
+    return entry[1] if entry and entry[0] == stamp_of(info) else None
+
+
 def digest_of(stamps: Stamps, path: str, place: str, info: os.stat_result) -> str | None:
     """The digest of the regular file `path`, which is at `place` and has just shown `info`."""
-    stamp = stamp_of(info)
-    if (remembered := stamps.get(path)) and remembered[0] == stamp:
-        return remembered[1]
+    if found := remembered(stamps, path, info):
+        return found
     if not stat.S_ISREG(info.st_mode):
         return None
     settled = not unsettled_for(info)
@@ -42,5 +46,5 @@ def digest_of(stamps: Stamps, path: str, place: str, info: os.stat_result) -> st
         while count := file.readinto(block):
             running.update(block[:count])
     if settled:
-        stamps[path] = [stamp, running.hexdigest()]
+        stamps[path] = [stamp_of(info), running.hexdigest()]
     return running.hexdigest()
