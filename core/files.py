@@ -17,6 +17,7 @@ from .keys import load_key
 T = TypeVar("T")
 Bytes = bytes | bytearray | memoryview
 
+MOST_LOADED = 1 << 30
 MAP_FROM = 4 << 20  # below this size, reading is as quick, and no truncation can hurt it
 # Small files add up, so once this much has been read, smaller ones are mapped too.
 _MOST_READ, _THEN_MAP_FROM = 32 << 20, 64 << 10
@@ -58,6 +59,9 @@ class Files:
 
     def read(self, path: str) -> bytes:
         """The file's bytes."""
+        with suppress(OSError, ValueError):  # loading it says what is wrong
+            if os.path.getsize(os.path.join(self.root, path)) > MOST_LOADED and self.is_file(path):
+                raise UserError("is over 1 GiB, the limit for a file of this kind", path)
         return bytes(self._checked(path, map_from=inf))
 
     def map(self, path: str) -> memoryview:

@@ -38,7 +38,7 @@ def create_key(path: str) -> None:
 
 
 def _parse(text: bytes, source: str) -> bytes:
-    digits = re.sub(r"#.*|\s", "", text.decode("utf-8-sig", errors="replace"))
+    digits = re.sub(r"#[^\r\n]*|\s", "", text.decode("utf-8-sig", errors="replace"))
     if not re.fullmatch(_DIGITS, digits):
         raise UserError(
             "is not a key: expected 64 hex digits in UTF-8 text, as `bakein key new` writes", source

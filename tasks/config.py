@@ -119,6 +119,8 @@ def _strings(value: object) -> Iterator[str]:
 
 def _referent(key: str, path: str, tasks: dict[str, Any]) -> str | None:
     """The target that `@kind:name` reads."""
+    if not path:
+        raise OptionError(key, "must not be empty")
     if not (reference := REFERENCE.fullmatch(path)):
         return None
     if reference[1] not in tasks:

@@ -71,3 +71,8 @@ def test_help_and_version_everywhere(project, command):
     words = command.split()
     assert project.bakein(*words, "--help").stdout.startswith(f"usage: bakein {command}")
     assert project.bakein(*words, "--version").stdout.startswith("bakein 0.")
+
+
+def test_doit_watch_has_them_too(project):
+    assert "--poll" in project.doit("watch", "--help").stdout
+    assert project.doit("watch", "--version").stdout.startswith("bakein 0.")

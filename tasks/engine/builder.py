@@ -93,6 +93,13 @@ class Builder:
             self.disk.known.pop(folder := f"stamp:{self.folder.path}", None)
             return Outcome(inputs.facts | {folder: self.disk.answer(folder)}, error)
 
+    def rehearse(self) -> None:
+        """Fill the memos and import the emitters, so that watch's first save is as quick as any."""
+        with suppress(UserError, MovedError, WouldMapError):
+            if not self._memos:
+                inputs = Inputs(self.disk, self._memos)
+                digest_chunks(bake(self.target, inputs, "").outputs[-1].chunks())
+
     def differences(self) -> list[str]:
         """How the outputs differ from a clean build's, found without writing anything."""
         outputs = bake(self.target, Inputs(self.disk, {}), self.disk.project.config).outputs

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from doit import loader as dodo_loader
 from doit.exceptions import InvalidCommand, InvalidDodoFile, InvalidTask
 
+from ...core import __version__
 from ...core.errors import UserError
 from ..doit_commands import Run
 from . import POLL_HELP, RUN_HELP
@@ -31,6 +32,9 @@ class Watch(Run):
         from ..config import CONFIG  # `doit help` imports this module too, so these wait until now
         from .loop import watch
 
+        if in_args[:1] in (["-h"], ["--help"], ["--version"]):
+            print(f"bakein {__version__}" if in_args[0] == "--version" else self.help())
+            return 0
         options = self.cmdparser.parse(in_args)[0] | self.opt_vals
         dodo = _find_dodo(options["dodoFile"], options["seek_file"])
         root = os.path.abspath(options["cwdPath"] or os.path.dirname(dodo))

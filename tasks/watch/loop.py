@@ -35,6 +35,8 @@ def watch(load: Load, recipes: list[str], command: str | None, poll: bool) -> in
                 doubted = None
                 continue
             if not announced:
+                if rounds:
+                    rounds.rehearse()
                 say(paint("watching for changes; Ctrl-C stops", "dim"))
                 announced = True
             doubted = disk.wait(soon=bool(rounds and rounds.unfinished))

@@ -74,6 +74,10 @@ class Rounds:
         self._worked &= not complete
         return complete
 
+    def rehearse(self) -> None:
+        for task in self._builders.keys() - self._unchecked - self._failed:
+            self._builders[task].rehearse()
+
     def _why(self, builder: Builder, touched: bool) -> list[str]:
         task = builder.target.task
         if task in self._failed:  # trying again would only repeat the error

@@ -50,6 +50,12 @@ def test_what_is_no_file_is_named(files, project):
             files.map(path)
 
 
+def test_a_huge_file_is_refused_without_being_loaded(files, project):
+    os.truncate(project.write("huge", ""), 1 << 36)
+    with pytest.raises(UserError, match="over 1 GiB"):
+        files.text("huge")
+
+
 def test_many_middling_files_are_mapped_rather_than_held(files, project):
     project.write("w", bytes(1 << 20))
     assert isinstance([files.map("w") for _ in range(40)][-1].obj, mmap.mmap)
@@ -62,7 +68,7 @@ def test_more_files_can_be_mapped_than_a_shell_allows_to_be_open(project):
     assert run(*limited, cwd=project.root).stdout == "99\n"
 
 
-@pytest.mark.parametrize("form", ["{}", "\ufeff{}\r\n", "# ours\n\n  {}  # really\n"])
+@pytest.mark.parametrize("form", ["{}", "\ufeff{}\r\n", "# ours\n\n  {}  # yes\n", "#\r{}"])
 def test_a_key_file_as_people_save_it(files, project, form):
     project.write("key", form.format(KEY.hex().upper()))
     assert files.key("key", "UNSET_VARIABLE") == KEY

@@ -37,6 +37,7 @@ def load(project, monkeypatch):
         ('[[blobs.a]]\nsource = "a"', "each target needs a heading of its own"),
         ('[blobs."../x"]\nsource = "a"', "a name is up to 64"),
         (BLOB.replace("s.logo", "s.features"), "features.h would hide the C library's"),
+        ('[blobs.a]\nsource = ""', ":2: [blobs.a] source: must not be empty"),
         ("output = 3", ":1: output: must be a quoted string"),
         ("[blobs.a]\nsource = logo.bin", ":2:10: invalid TOML"),
         ('[blobs.a]\nsource = "@blob:a"', "no target blob:a; did you mean 'blobs:a'?"),

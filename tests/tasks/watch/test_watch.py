@@ -24,7 +24,8 @@ def without_sweeps(project, monkeypatch):
 
 @pytest.fixture
 def watch(project, without_sweeps):
-    with Watch(fill(project)) as running:
+    fill(project).doit("kernels")  # so that it starts with both fresh and stale targets
+    with Watch(project) as running:
         time.sleep(A_WHILE)
         yield running
 

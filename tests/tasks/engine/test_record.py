@@ -1,0 +1,18 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bakein.tasks.engine.record import Record, RecordFile
+from bakein.tasks.project import Project
+
+RECORD = Record({"kind": "blobs"}, {"file:é": "1", "glob:*": ["é"]}, {"a.c": "2"}, {}, ["3"], {})
+
+
+@given(st.integers(0, 200), st.integers(0, 200), st.binary(max_size=8))
+def test_a_damaged_record_is_whole_or_absent(tmp_path, start, length, junk):
+    project = Project(str(tmp_path), "bakein.toml", "out", {})
+    with RecordFile(project, "a").lock():
+        RecordFile(project, "a").save(RECORD)
+    path = tmp_path / "out/.bakein/a.json"
+    good = path.read_bytes()
+    path.write_bytes(damaged := good[:start] + junk + good[start + length :])
+    assert RecordFile(project, "a").load() == (RECORD if damaged == good else None)
