@@ -29,9 +29,8 @@ class Run(cmd_run.Run):
         return {name: partial(self._open, db) for name, db in super().get_backends().items()}
 
     def _open(self, backend: Any, *arguments: Any, **options: Any) -> Any:
-        return (
-            _NoDatabase() if self._creators() == [task_bakein] else backend(*arguments, **options)
-        )
+        only_ours = self._creators() == [task_bakein]
+        return _NoDatabase() if only_ours else backend(*arguments, **options)
 
     def _creators(self) -> list[Any]:
         namespace = getattr(self.loader, "namespace", None) or {}

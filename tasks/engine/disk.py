@@ -64,11 +64,11 @@ class Disk:
         """A file's bytes. Their digest becomes the known one, whatever the file holds by now."""
         info = os.stat(place := self.place(path))
         if mapped := info.st_size >= map_from:
+            self.known[f"stamp:{path}"] = stamp_of(info)
             if not self.maps:
                 raise WouldMapError
             # A map shows later writes, so wait until any write would show in the stamp too.
             time.sleep(unsettled_for(info))
-            self.known[f"stamp:{path}"] = stamp_of(info)
         settled = not unsettled_for(info)
         data = contents(place, map_from=1 if mapped else inf)
         found = (mapped and remembered(self.stamps, path, info)) or digest(data)

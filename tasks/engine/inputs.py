@@ -33,11 +33,9 @@ class Inputs(Files):
             with about(pattern):
                 self._disk.glob(pattern)  # again, for its error
             raise MovedError(pattern)
-        project = self._disk.project
-        inside = (
-            project.is_generated(pattern) if matches else self._disk.is_output(fixed_part(pattern))
-        )
-        if inside and project.resolve(pattern) == pattern:
+        disk, folder = self._disk, fixed_part(pattern)
+        inside = disk.project.is_generated(pattern) if matches else disk.is_output(folder)
+        if inside and disk.project.resolve(pattern) == pattern:
             raise UserError(f"{pattern!r} is inside `output`; read a target as @kind:name")
         return list(matches)
 

@@ -104,7 +104,7 @@ class Rounds:
             self._failed.discard(task)
             self._others.follow([task])
         # It stays unchecked: a child process may have read files that we do not watch yet.
-        self._facts[task] = outcome.facts or builder.facts()
+        self._facts[task] = outcome.facts or dict(self._disk.known)  # a crash tells us nothing
         self._worked = self.unfinished = True
         return outcome
 

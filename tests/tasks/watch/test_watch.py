@@ -1,4 +1,5 @@
 import os
+import random
 import shutil
 import signal
 import sys
@@ -56,6 +57,25 @@ def test_every_style_of_saving_rebuilds_only_what_it_affects(watch, project):
         line = watch.expect("kernels/a.cl")
         assert line.startswith("kernels:gpu: kernels/a.cl ")
         assert line.endswith(" ms)\n")
+        watch.expect_clean_bytes()
+
+
+def test_random_bursts_of_saves_leave_the_bytes_of_a_clean_build(watch, project):
+    pick = random.Random(0)
+    kernels = ["kernels/a.cl", "kernels/c.cl", "kernels/image/b.cl"]
+    headers = ["kernels/common.h", "kernels/image/common.h"]
+    for _ in range(6):
+        for value in pick.sample(range(999), 25):
+            name = pick.choice(kernels + headers)
+            text = kernel(value) if name in kernels else f"#define GAIN {value}\n"
+            save = pick.choice([in_place, like_vim, rename_over, None])
+            if not (path := project.root / name).exists():
+                path.write_text(text)
+            elif save:
+                save(path, text)
+            elif name != kernels[0]:
+                path.unlink()
+            time.sleep(pick.choice([0, 0.001, 0.004, 0.01]))
         watch.expect_clean_bytes()
 
 
@@ -185,6 +205,18 @@ def test_it_survives_a_mapped_input_being_truncated(project, monkeypatch):
         assert (project.root / "logo.bin").stat().st_size == 3
         watch.expect_clean_bytes()
         assert "error" not in watch.log()
+
+
+def test_a_crash_is_reported_once_and_tried_again_on_the_next_change(project, monkeypatch):
+    fill(project, BLOB).doit()
+    killer = "import os, sys\nif '-P' in sys.orig_argv: os.kill(os.getpid(), 9)\n"
+    monkeypatch.setenv("PYTHONPATH", str(project.write("site/sitecustomize.py", killer).parent))
+    project.write("logo.bin", bytes(5 << 20))
+    with Watch(project) as watch:
+        time.sleep(A_WHILE)
+        project.write("logo.bin", "small")
+        watch.expect("blobs:logo")
+        assert watch.log().count("ended with status -9") == 1
 
 
 def test_large_inputs_are_rebuilt_too(project, without_sweeps):
