@@ -35,6 +35,8 @@ def contents(path: str, map_from: float = MAP_FROM) -> Bytes:
         if os.fstat(file.fileno()).st_size >= map_from:
             _allow_many_open_files()
             return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        if info.st_size > MOST_LOADED:
+            raise UserError("is over 1 GiB, the limit for a file of this kind")
         return file.readall()
 
 
@@ -59,9 +61,6 @@ class Files:
 
     def read(self, path: str) -> bytes:
         """The file's bytes."""
-        with suppress(OSError, ValueError):  # loading it says what is wrong
-            if os.path.getsize(os.path.join(self.root, path)) > MOST_LOADED and self.is_file(path):
-                raise UserError("is over 1 GiB, the limit for a file of this kind", path)
         return bytes(self._checked(path, map_from=inf))
 
     def map(self, path: str) -> memoryview:

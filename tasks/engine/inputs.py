@@ -74,8 +74,8 @@ class Inputs(Files):
         try:
             data = self._disk.load(path, map_from)
         except (OSError, UserError):
-            self._disk.known[question] = None
-            self._saw(question)
+            self._disk.known.pop(stamp := f"stamp:{path}", None)
+            self._ask(stamp)  # it has no digest for us, but any change to it may mend that
             raise
         except ValueError:  # no file can have a NUL in its name
             raise UserError("is not a possible file name") from None
