@@ -39,12 +39,11 @@ class Array(NamedTuple):
     row_bytes: int = MOST_ROW_BYTES
 
     @staticmethod
-    def of(tensor: Tensor, prefix: str, stem: str) -> "Array":
+    def of(tensor: Tensor, prefix: str, name: str) -> "Array":
         storage, nbytes = tensor.dtype.storage, tensor.nbytes
         unit = int(storage[2:])
         ctype = _FLOAT_TYPES.get(storage) or f"{'u' * (storage[1] == 'u')}int{8 * unit}_t"
         rows, rest = divmod(max(nbytes, 1) - 1, MOST_ROW_BYTES)
-        name = f"{prefix}_{stem}"
         # The length keeps `c` of target `a_b` apart from `b_c` of target `a`.
         symbol = f"bakein{len(prefix)}_{name}"
         length = max(nbytes // unit, 1)

@@ -12,7 +12,8 @@ from .ctext import identifier
 def blob_files(target: str, source: str, data: Bytes, style: Style) -> list[Output]:
     """Any payload, the file named `source`, which defines the array, and the header."""
     prefix = identifier(target)
-    array = Array.of(Tensor.of(target, DTYPES["uint8"], [len(data)], data), prefix, "data")
+    tensor = Tensor.of(target, DTYPES["uint8"], [len(data)], data)
+    array = Array.of(tensor, prefix, f"{prefix}_data")
     header = Output(
         f"{target}.h",
         lambda: rendered("blob.h", prefix=prefix, array=array),

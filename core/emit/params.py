@@ -11,7 +11,7 @@ from .array_sources import layout_digest, rendered, source_files
 from .arrays import Array, Style, dtype_tag
 from .ctext import identifier
 from .shards import default_shards, shard_file, shard_of
-from .symbols import stems
+from .symbols import symbols
 
 LONGEST_NAME = 1000  # bytes; even as escapes, its string stays within every compiler's limit
 # Little enough to recompile at once, and enough to repay starting the compiler.
@@ -47,8 +47,8 @@ def _arrays(prefix: str, tensors: Sequence[Tensor]) -> list[Array]:
             "long; shorten it, or exclude the tensor"
         )
     ordered = [named[name] for name in sorted(named)]
-    found = stems([tensor.name for tensor in ordered])
-    return [Array.of(tensor, prefix, stem) for tensor, stem in zip(ordered, found, strict=True)]
+    found = symbols(prefix, [tensor.name for tensor in ordered])
+    return [Array.of(tensor, prefix, name) for tensor, name in zip(ordered, found, strict=True)]
 
 
 def _shards(

@@ -36,6 +36,15 @@ def elements(dtype: DType, data: Bytes) -> np.ndarray:
     return np.packbits(bits, axis=1, bitorder="little").ravel().view(wanted)
 
 
+def widened(dtype: DType, data: Bytes) -> np.ndarray:
+    """Narrow floats as float32, and wider or complex ones as they are."""
+    if dtype.name == "bfloat16":  # the top half of a float32, which spares the import of ml_dtypes
+        return (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32)
+    values = elements(dtype, data)
+    with np.errstate(invalid="ignore"):  # signalling NaNs
+        return values if values.itemsize >= 4 else values.astype(np.float32)
+
+
 def to_numpy(tensor: Tensor) -> np.ndarray:
     """The tensor's values; a read-only view of its file where the bytes allow that."""
     return elements(tensor.dtype, tensor.data())[: tensor.count].reshape(tensor.shape)

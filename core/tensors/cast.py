@@ -6,7 +6,7 @@ import numpy as np
 
 from ..errors import UserError
 from ..files import Bytes
-from .arrays import elements, flat_bytes, numpy_dtype
+from .arrays import flat_bytes, numpy_dtype, widened
 from .dtypes import DTYPES, DType
 from .tensor import Tensor
 
@@ -32,9 +32,9 @@ def cast(tensor: Tensor, dtype: DType) -> Tensor:
     def pieces() -> Iterator[Bytes]:
         done = 0
         for piece in tensor.slices():
-            values = _widened(tensor.dtype, piece)
+            values = widened(tensor.dtype, piece)
             try:
-                yield flat_bytes(_narrowed(values, dtype))
+                yield flat_bytes(narrow_bits(values, dtype))
             except OutOfRangeError as error:
                 place = f"tensor {tensor.name!r}, element {done + error.index}"
                 raise UserError(f"{place}: {error.cause}; choose a wider dtype") from None
@@ -43,20 +43,11 @@ def cast(tensor: Tensor, dtype: DType) -> Tensor:
     return Tensor(tensor.name, dtype, tensor.shape, pieces)
 
 
-# bfloat16 is the top half of a float32. These two use that, because importing ml_dtypes takes
-# longer than casting most models.
-def _widened(dtype: DType, data: Bytes) -> np.ndarray:
-    """The same values as float32, or as float64 if they are that already."""
-    if dtype.name == "bfloat16":
-        return (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32)
-    with np.errstate(invalid="ignore"):  # signalling NaNs
-        return elements(dtype, data).astype(f"f{max(4, dtype.block_bytes)}", copy=False)
-
-
-def _narrowed(values: np.ndarray, dtype: DType) -> np.ndarray:
-    if dtype.name != "bfloat16" or values.itemsize != 4 or not abs(values).max() < 2.0**127:
-        return narrow(values, dtype)
-    bits = values.view(np.uint32)
+def narrow_bits(values: np.ndarray, dtype: DType) -> np.ndarray:
+    """The bit patterns of `narrow`. Importing ml_dtypes takes longer than casting most models."""
+    if dtype.name != "bfloat16" or not abs(values).max() < 2.0**127:
+        return narrow(values, dtype).view(f"<u{dtype.block_bytes}")
+    bits = (_round_to_odd(values) if values.itemsize == 8 else values).view(np.uint32)
     return ((bits + (bits >> 16 & 1) + 0x7FFF) >> 16).astype("<u2")
 
 

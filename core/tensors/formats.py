@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..allocation import collector_paused
 from ..errors import UserError, about
 from ..files import Files
-from .limits import check_count
+from .limits import check_count, check_names
 from .sidecars import other_part, part_number
 from .tensor import Tensor
 
@@ -23,8 +23,8 @@ class Format(NamedTuple):
 
 INDEX = ".index.json"
 FORMATS = (
-    Format(".safetensors", (".safetensors",), rb'.{4}\0{4}\{\s*"'),
     Format(".safetensors", (INDEX,), function="read_index"),
+    Format(".safetensors", (".safetensors",), rb'.{4}\0{4}\{\s*"'),
     Format(".npy", (".npy",), rb"\x93NUMPY"),
     Format(".npz", (".npz",)),
     Format(".onnx", (".onnx",)),
@@ -52,13 +52,7 @@ def read_tensors(files: Files, path: str) -> list[Tensor]:
     with about(path), collector_paused():
         tensors = _reader(files, path)(files, path)
         check_count(len(tensors))
-        names: set[str] = set()
-        for tensor in tensors:
-            if tensor.name in names:
-                raise UserError(f"holds two tensors named {tensor.name!r}")
-            names.add(tensor.name)
-        if broken := re.search("[\0\ud800-\udfff]", "".join(names)):
-            raise UserError(f"a tensor's name holds {broken[0]!a}, which is not text")
+        check_names(tensors)
         return tensors
 
 
@@ -76,6 +70,15 @@ def joined(by_file: Mapping[str, list[Tensor]]) -> list[Tensor]:
             if (home := homes.setdefault(tensor.name, path)) != path:
                 raise UserError(f"tensor {tensor.name!r} is in {home} too; narrow the source", path)
     return [tensor for tensors in by_file.values() for tensor in tensors]
+
+
+def refuse_folder(files: Files, path: str) -> None:
+    """A folder may hold one model in several forms, and stray files, so the user must choose."""
+    if files.is_dir(path):
+        inside = files.glob(posixpath.join(path, "*"))
+        found = [name for f in FORMATS for name in inside if name.lower().endswith(f.suffixes)]
+        fix = f"name the weights in it, such as {found[0]}" if found else "name a file"
+        raise UserError(f"is a folder, and not a Paddle model; {fix}", path)
 
 
 def _leading(files: Files, paths: list[str]) -> Iterable[str]:
@@ -103,8 +106,7 @@ def _reader(files: Files, path: str) -> Callable[[Files, str], list[Tensor]]:
 
     if forms.is_model(files, path):
         return forms.read_weights
-    if files.is_dir(path):
-        raise UserError("is a folder, and not a Paddle model; name the weights file in it")
+    refuse_folder(files, path)
     suffixes = ", ".join(known.suffixes[0] for known in FORMATS[:-1])
     raise UserError(
         f"is not in a weights format that bakein reads ({suffixes}, Paddle); "

@@ -8,7 +8,7 @@ from math import prod
 from ..errors import UserError, about
 from ..files import Bytes, Files
 from .dtypes import DTYPES, GGML_BLOCKS
-from .limits import MOST_HEADER, MOST_RANK, check_count, check_shape, unusable
+from .limits import MOST_HEADER, MOST_RANK, check_count, check_shape, checked, unusable
 from .sidecars import other_part, part_number
 from .tensor import Tensor
 
@@ -45,11 +45,8 @@ class _Header:
         if kind in _VALUE_SIZES:
             self.take(count * _VALUE_SIZES[kind])
         elif kind == _STRING:  # a vocabulary has hundreds of thousands, so this loop is bare
-            length, data, place = (
-                struct.Struct(self.byte_order + "Q").unpack_from,
-                self._data,
-                self.place,
-            )
+            length = struct.Struct(self.byte_order + "Q").unpack_from
+            data, place = self._data, self.place
             try:
                 for _ in range(count):
                     place += 8 + length(data, place)[0]
@@ -91,14 +88,9 @@ def _tensors(path: str, data: memoryview) -> Iterator[Tensor]:
         if not (dtype := DTYPES.get(_TYPES.get(number, ""))):
             yield unusable(name, f"GGML type {number}", shape, path)
             continue
-        if (shape or (1,))[-1] % dtype.block_elements:
-            raise UserError(f"tensor {name!r} has rows that are not whole {dtype.name} blocks")
-        size = dtype.nbytes(prod(shape))
-        if len(stored := body[offset : offset + size]) < size:
-            raise UserError(f"is cut short: tensor {name!r} runs past the end of the file")
-        if (unclaimed := unclaimed - size) < 0:
+        tensor = checked(name, dtype, shape, body[offset : offset + dtype.nbytes(prod(shape))])
+        if (unclaimed := unclaimed - tensor.nbytes) < 0:
             raise UserError("is damaged: its tensors overlap")
-        tensor = Tensor.of(name, dtype, shape, stored)
         yield tensor if header.byte_order == "<" else _from_big_endian(tensor)
 
 

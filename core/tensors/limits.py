@@ -1,11 +1,12 @@
 """The limits that all tensor readers share, and the check of a shape against its data."""
 
+import re
 from collections.abc import Iterable, Sequence
 from math import prod
 
 from ..errors import UserError
 from ..files import Bytes
-from .dtypes import DTYPES, DType
+from .dtypes import DTYPES, GGML_BLOCKS, DType
 from .tensor import Tensor
 
 MOST_RANK = 32
@@ -33,6 +34,16 @@ def check_count(tensors: int) -> None:
         raise UserError(f"holds more than {MOST_TENSORS:,} tensors, which is the limit")
 
 
+def check_names(tensors: Iterable[Tensor]) -> None:
+    names: set[str] = set()
+    for tensor in tensors:
+        if tensor.name in names:
+            raise UserError(f"two tensors are named {tensor.name!r}")
+        names.add(tensor.name)
+    if broken := re.search("[\0\ud800-\udfff]", "".join(names)):
+        raise UserError(f"a tensor's name holds {broken[0]!a}, which is not text")
+
+
 def check_shape(name: str, shape: Sequence[int]) -> tuple[int, ...]:
     if len(shape) > MOST_RANK:
         raise UserError(f"tensor {name!r} has over {MOST_RANK} dimensions, which is the limit")
@@ -45,9 +56,11 @@ def check_shape(name: str, shape: Sequence[int]) -> tuple[int, ...]:
 
 
 def check_size(name: str, dtype: DType, shape: Sequence[int], size: int) -> None:
+    if dtype.name in GGML_BLOCKS and (shape or (1,))[-1] % dtype.block_elements:
+        raise UserError(f"tensor {name!r} has rows that are not whole {dtype.name} blocks")
     if size != (needed := dtype.nbytes(prod(shape))):
         raise UserError(
-            f"tensor {name!r} has {size:,} bytes of data, "
+            f"is cut short or damaged: tensor {name!r} has {size:,} bytes of data, "
             f"but {dtype.name} {list(shape)} takes {needed:,}"
         )
 

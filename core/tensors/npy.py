@@ -10,10 +10,9 @@ from ..errors import UserError
 from ..files import Bytes, Files
 from .dtypes import DTYPES, DType
 from .limits import check_shape, check_size, check_usable, unusable
-from .raw import only, stem
+from .raw import NPY_MAGIC, only, stem
 from .tensor import Tensor
 
-MAGIC = b"\x93NUMPY"
 MOST_HEADER = 1 << 16
 _KINDS = {"i": "int", "u": "uint", "f": "float", "c": "complex"}
 _TYPES = {
@@ -48,7 +47,7 @@ def read(files: Files, path: str) -> list[Tensor]:
 
 def header_size(start: Bytes) -> int:
     """Where the elements start, from the first 12 bytes."""
-    if start[:6] != MAGIC or start[6:7] not in (b"\1", b"\2", b"\3"):
+    if start[:6] != NPY_MAGIC or start[6:7] not in (b"\1", b"\2", b"\3"):
         raise UserError("is not a .npy file of version 1, 2 or 3")
     text = 10 if start[6] == 1 else 12
     if (size := text + int.from_bytes(start[8:text], "little")) > MOST_HEADER:
@@ -126,7 +125,7 @@ def format_header(tensor: Tensor) -> bytes:
     descr = ("|" if tensor.dtype.block_bytes == 1 else "<") + _code(tensor.name, tensor.dtype)
     text = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': {tensor.shape}, }}"
     text += " " * (-(len(text) + 11) % 64) + "\n"
-    return MAGIC + b"\1\0" + len(text).to_bytes(2, "little") + text.encode()
+    return NPY_MAGIC + b"\1\0" + len(text).to_bytes(2, "little") + text.encode()
 
 
 def _code(name: str, dtype: DType) -> str:

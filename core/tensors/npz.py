@@ -13,6 +13,7 @@ from ..errors import UserError, about
 from ..files import Bytes, Files
 from . import npy
 from .limits import check_count
+from .raw import NPY_MAGIC
 from .tensor import PIECE, Tensor
 
 _LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the sizes of the name and of the extra fields
@@ -43,7 +44,7 @@ def _tensor(path: str, data: memoryview, archive: zipfile.ZipFile, info: zipfile
         member = _Deflated(path, archive, info)
     else:
         raise UserError(f"{name!r} is compressed in a way that numpy never writes; save it again")
-    if (start := member.start())[:6] != npy.MAGIC:
+    if (start := member.start())[:6] != NPY_MAGIC:
         raise UserError(f"holds {info.filename!r}, which is not a .npy file")
     header = npy.parse_header(name, start)
     size = info.file_size - header.size
@@ -84,7 +85,7 @@ class _Deflated(NamedTuple):
         if self.info.file_size > _MOST_DEFLATION * self.info.compress_size:
             raise zipfile.BadZipFile(f"{self.info.filename!r} claims an impossible size")
         with self.archive.open(self.info) as member:
-            if not (start := member.read(12)).startswith(npy.MAGIC):
+            if not (start := member.read(12)).startswith(NPY_MAGIC):
                 return start
             return start + member.read(max(0, npy.header_size(start) - 12))
 

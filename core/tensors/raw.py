@@ -2,17 +2,28 @@
 
 import posixpath
 from collections.abc import Iterable, Sequence
+from math import prod
 
 from ..errors import UserError, about
 from ..files import Bytes, Files
 from .dtypes import DType
-from .limits import checked
+from .limits import check_shape, checked
 from .tensor import Tensor
+
+NPY_MAGIC = b"\x93NUMPY"
 
 
 def read_raw(files: Files, path: str, dtype: DType, shape: Sequence[int]) -> Tensor:
+    name, data = stem(path), files.map(path)
     with about(path):
-        return checked(stem(path), dtype, shape, files.map(path))
+        if data[: len(NPY_MAGIC)] == NPY_MAGIC:
+            raise UserError("is a .npy file, which has its own shape; do not state one")
+        if len(data) != (needed := dtype.nbytes(prod(check_shape(name, shape)))):
+            raise UserError(
+                f"has {len(data):,} bytes, but raw {dtype.name} {list(shape)} takes {needed:,}; "
+                "correct the type or the shape, or state none if the file is not raw"
+            )
+        return checked(name, dtype, shape, data)
 
 
 def write(tensors: Sequence[Tensor]) -> Iterable[Bytes]:

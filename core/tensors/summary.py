@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import elements
+from .arrays import elements, widened
 from .tensor import Tensor
 
 
@@ -17,14 +17,14 @@ class Summary(NamedTuple):
 
 def summarise(tensor: Tensor) -> Summary:
     ends, nans, infinities, left = [], 0, 0, tensor.count
+    whole = "int" in tensor.dtype.name or tensor.dtype.name == "bool"
     for piece in tensor.slices():
-        values = elements(tensor.dtype, piece)[:left]  # a packed type may end in padding
+        values = (elements if whole else widened)(tensor.dtype, piece)[:left]  # less any padding
         left -= len(values)
-        if "int" in tensor.dtype.name or tensor.dtype.name == "bool":
+        if whole:
             values = values if values.itemsize > 1 else values.astype(np.int16)
         else:
             with np.errstate(all="ignore"):
-                values = values if values.itemsize > 2 else values.astype(np.float32)
                 finite = values[np.isfinite(values)]
                 count = int(np.isnan(values).sum())
                 nans, infinities = nans + count, infinities + len(values) - len(finite) - count

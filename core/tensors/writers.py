@@ -8,7 +8,7 @@ from typing import Any
 from ..errors import UserError, suggestion
 from ..files import Bytes
 from ..output import write_file
-from .limits import check_usable
+from .limits import check_names, check_usable
 from .tensor import Tensor
 
 # A format's name, which is also its suffix, and its module.
@@ -30,11 +30,8 @@ def encode(tensors: Sequence[Tensor], format: str, **options: Any) -> Iterator[B
     """A file's bytes. A type or a tensor that the format cannot hold is an error."""
     if format not in WRITERS:
         raise UserError(f"unknown format {format!r}; {suggestion(format, WRITERS)}")
-    names: set[str] = set()
+    check_names(tensors)
     for tensor in tensors:
-        if tensor.name in names:
-            raise UserError(f"two tensors are named {tensor.name!r}")
-        names.add(tensor.name)
         check_usable(tensor)
     yield from import_module(WRITERS[format], __package__).write(tensors, **options)
 

@@ -22,6 +22,19 @@ from .tensor_flags import add_tensor_flags, style_flags
 _MODEL_SUFFIXES = (".nb", ".pdmodel")
 
 
+class _Sparing(Files):
+    """Refuses to read OUT, unless it is IN: it would be a shard, or ONNX's external data."""
+
+    def __init__(self, source: str, output: str) -> None:
+        super().__init__()
+        self._spared = {os.path.realpath(output)} - {os.path.realpath(source)}
+
+    def _load(self, path: str, map_from: float) -> Bytes:
+        if os.path.realpath(path) in self._spared:
+            raise UserError("is part of the input, and would be lost; choose another OUT", path)
+        return super()._load(path, map_from)
+
+
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("input", metavar="IN", help="weights, a quoted glob of them, or a model")
     parser.add_argument("output", metavar="OUT")
@@ -48,7 +61,7 @@ def run(args: Namespace) -> int:
         return _convert_model(args)
     source = args.input.replace(os.sep, "/")
     with about(source):
-        found = read_sources(Files(), [source], args.dtype, args.shape)
+        found = read_sources(_Sparing(source, args.output), [source], args.dtype, args.shape)
         tensors, idle = select(found, args.include, args.exclude or ())
     for pattern in idle:
         complain(f"exclude: {pattern!r} matches no tensor", "warning")

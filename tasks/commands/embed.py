@@ -31,6 +31,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    if not args.output or os.path.isfile(args.output):
+        raise UserError(f"-o must name a folder, which {args.output!r} is not")
     files = Files()
     given = {key: value for key in _OPTIONS if (value := getattr(args, key)) is not None}
     baked: dict[str, list[Output]] = {}

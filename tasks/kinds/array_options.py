@@ -24,6 +24,8 @@ class ArrayOptions:
             raise OptionError("align", f"must be a power of two from 1 to {LARGEST_ALIGN}")
         if self.section is not None and not re.fullmatch(r"[A-Za-z_.][\w.$]*", self.section, re.A):
             raise OptionError("section", 'must be a section\'s name, such as ".weights"')
+        if re.match(r"\.(?:[st]?bss|noinit)\b", self.section or ""):
+            raise OptionError("section", 'holds no data in the program; use one such as ".weights"')
 
     def check_size(self, target: str, nbytes: int) -> None:
         if self.max_size is not None and (excess := nbytes - self.max_size) > 0:

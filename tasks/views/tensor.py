@@ -9,7 +9,7 @@ from ...core.tensors.summary import summarise
 from ...core.tensors.tensor import Tensor
 from ...core.tensors.text.header import TYPES, header_text
 from ...core.tensors.text.printer import Style, format_tensor
-from .weights import counted, records, shown
+from .weights import counted, records, shape_text, shown
 
 SHOWN_ELEMENTS = 256
 
@@ -25,7 +25,7 @@ def as_text(tensor: Tensor, flags: dict[str, Any]) -> str:
     facts = {
         "name": shown(tensor.name),
         "dtype": tensor.dtype.name,
-        "shape": "x".join(map(str, tensor.shape)) or "scalar",
+        "shape": shape_text(tensor),
         "size": f"{human_size(tensor.nbytes)}, {counted(tensor.count, 'element')}",
     }
     if tensor.dtype.name not in GGML_BLOCKS:
@@ -46,6 +46,8 @@ def _values(tensor: Tensor, flags: dict[str, Any]) -> str:
     if not _has_text(tensor):
         tensor = replace(tensor, dtype=DTYPES["uint8"], shape=(tensor.nbytes,))
         style = replace(style, mode="hex")
+    elif style.mode == "auto" and tensor.dtype.block_elements > 1:  # numbers, not packed bytes
+        style = replace(style, mode="unsigned" if "uint" in tensor.dtype.name else "signed")
     clipped = _clipped(tensor.shape, style.max_elements or 0)
     text = format_tensor(replace(tensor, shape=clipped), style)
     return header_text(tensor.shape, text.removeprefix(header_text(clipped, "")))

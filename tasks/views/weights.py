@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...core.emit.ctext import identifier
-from ...core.emit.symbols import stems
+from ...core.emit.symbols import symbols
 from ...core.files import Files
 from ...core.sizes import human_size
 from ...core.tensors.formats import find_format, read_tensors
@@ -29,18 +29,17 @@ def as_text(files: Files, path: str) -> str:
 def listing(tensors: Sequence[Tensor], path: str) -> str:
     """The table and its total. Symbols are those of a target that is named after the file."""
     prefix = identifier(stem(path).partition(".")[0].strip("*?") or "net")
+    names = symbols(prefix, [tensor.name for tensor in tensors])
     sizes = [tensor.nbytes if is_usable(tensor) else None for tensor in tensors]
     rows = [
         (
             shown(tensor.name),
-            "-" if size is None else f"{prefix}_{symbol}",
+            "-" if size is None else symbol,
             tensor.dtype.name,
-            "x".join(map(str, tensor.shape)) or "scalar",
+            shape_text(tensor),
             "-" if size is None else human_size(size),
         )
-        for tensor, symbol, size in zip(
-            tensors, stems([t.name for t in tensors]), sizes, strict=True
-        )
+        for tensor, symbol, size in zip(tensors, names, sizes, strict=True)
     ]
     total = f"{counted(len(rows), 'tensor')}, {counted(sum(t.count for t in tensors), 'element')}"
     body = table(["name", "C symbol", "dtype", "shape", "size"], rows, right=[4])
@@ -73,6 +72,10 @@ def records(tensors: Sequence[Tensor]) -> list[dict[str, Any]]:
         ]
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def shape_text(tensor: Tensor) -> str:
+    return "x".join(map(str, tensor.shape)) or "scalar"
 
 
 def shown(name: str) -> str:

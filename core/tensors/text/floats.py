@@ -5,23 +5,22 @@
 """
 
 import re
-from typing import Any
 
-import numpy as np
-
-from ..arrays import numpy_dtype
 from ..dtypes import DType
 
 NAN = re.compile(rb"([+-]?)nan(?:\((s?)(0x[0-9a-f]+)\))?", re.IGNORECASE)
-
-
-def layout(dtype: DType) -> Any:
-    """The type's `finfo`."""
-    if hasattr(np, dtype.name):
-        return np.finfo(dtype.name)
-    import ml_dtypes  # slow to import
-
-    return ml_dtypes.finfo(numpy_dtype(dtype))
+# The bits of the mantissa, and the least normal exponent.
+LAYOUTS = {
+    "float64": (52, -1022),
+    "float32": (23, -126),
+    "float16": (10, -14),
+    "bfloat16": (7, -126),
+    "float8_e4m3fn": (3, -6),
+    "float8_e4m3fnuz": (3, -7),
+    "float8_e5m2": (2, -14),
+    "float8_e5m2fnuz": (2, -15),
+    "float8_e8m0fnu": (0, -127),
+}
 
 
 def nan_bits(spelling: re.Match[bytes], dtype: DType) -> int | None:
@@ -58,4 +57,4 @@ def _sign(dtype: DType) -> int:
 
 
 def _quiet(dtype: DType) -> int:
-    return (1 << layout(dtype).nmant) >> 1
+    return (1 << LAYOUTS[dtype.name][0]) >> 1

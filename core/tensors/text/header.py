@@ -31,6 +31,7 @@ def _element(dtype: str, notation: Notation, dialect: Dialect | None = "current"
     return ElementType(DTYPES[dtype], notation, dialect)
 
 
+HOW_TO_START = "a tensor starts like 2x3xf32= or name: 2x3xf32="
 _BITS = (8, 16, 32, 64)
 # Where a dialect has two names for a dtype, it prints the first.
 TYPES = {
@@ -82,8 +83,7 @@ def parse_header(text: bytes, offset: int) -> Header:
         raise TextError(f"has more than {MOST_RANK} dimensions, which is the limit", offset)
     for dim in dims:
         if not _DIMENSION.fullmatch(dim):
-            cause = f"{quoted(dim)} is not a dimension; a tensor starts like 2x3xf32="
-            raise TextError(cause, offset)
+            raise TextError(f"{quoted(dim)} is not a dimension; {HOW_TO_START}", offset)
         offset += len(dim) + 1
     name = last[:40].decode(errors="replace")
     return Header(tuple(map(int, dims)), name, _element_named(name, offset))
@@ -106,6 +106,6 @@ def _element_named(name: str, offset: int) -> ElementType:
         if bits in _BITS:
             return _element(f"uint{bits}", "hex")
         return ElementType(DTYPES["uint8"], "hex", "current", (bits // 8,))
-    if not name:
-        raise TextError("expected an element type; a tensor starts like 2x3xf32=", offset)
+    if not re.fullmatch(r"[A-Za-z*]+[0-9]\w*", name):  # plain numbers, say, or `name = ...`
+        raise TextError(f"expected an element type; {HOW_TO_START}", offset)
     raise TextError(f"unknown element type {name!a}; {suggestion(name, TYPES)}", offset)

@@ -14,9 +14,9 @@ import nanoarrow
 import numpy as np
 from arro3.core import Array
 
-from ..cast import OutOfRangeError, narrow
+from ..cast import OutOfRangeError, narrow_bits
 from ..dtypes import DType
-from .floats import NAN, layout, nan_bits
+from .floats import LAYOUTS, NAN, nan_bits
 from .header import Header
 from .tokens import Block
 
@@ -88,7 +88,7 @@ def read_floats(block: Block, header: Header) -> np.ndarray:
         ties = _ties(values, dtype)
         values[ties] = _each(block, ties, _off_the_tie)
     try:
-        bits = narrow(values, dtype).view(f"<u{dtype.block_bytes}")
+        bits = narrow_bits(values, dtype)
     except OutOfRangeError as error:
         raise block.error(error.index, outside) from None
     nans = np.isnan(values)
@@ -146,9 +146,9 @@ def _refuse_leading_zeros(block: Block) -> None:
 def _ties(values: np.ndarray, dtype: DType) -> np.ndarray:
     """Which values lie just halfway between two of the narrower type."""
     ties = (values.view(np.uint64) << np.uint64(36) == 0) & np.isfinite(values)  # 25 bits at most
-    short, info = values[ties], layout(dtype)
-    exponents = np.maximum(np.frexp(short)[1] - 1, info.minexp)
-    steps = np.ldexp(short, info.nmant - exponents)
+    short, (mantissa, least) = values[ties], LAYOUTS[dtype.name]
+    exponents = np.maximum(np.frexp(short)[1] - 1, least)
+    steps = np.ldexp(short, mantissa - exponents)
     ties[ties] = abs(steps - np.rint(steps)) == 0.5
     return ties
 

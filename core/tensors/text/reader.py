@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from math import prod
 from typing import cast
@@ -15,7 +16,7 @@ from ..limits import MOST_EXPANSION, check_count, check_shape
 from ..raw import read_raw, stem
 from ..tensor import Tensor
 from .data import read_data
-from .header import Header, parse_header
+from .header import HOW_TO_START, Header, parse_header
 from .tokens import Span, Text, TextError, quoted, repeated
 
 _BOM = b"\xef\xbb\xbf"
@@ -84,14 +85,17 @@ class _Reader:
             span = _inside_quotes(span, parts.start("quote"))
         source = self._source(span)
         if source and not parts["header"] and not parts["equals"]:
-            return self._npy(name, source)
+            with about(source):
+                return replace(npy.read(self.files, source)[0], name=name)
         header = parse_header(parts["header"], parts.start("header"))
         if not parts["equals"]:
-            _expect_end(span, f"expected '=' after {header}")
             if header.type_name.isdigit() and not header.shape:
-                raise TextError("a lone number is not a tensor; start like 2x3xf32=", start)
+                raise TextError(f"a number is not a tensor; {HOW_TO_START}", start)
+            _expect_end(span, f"expected '=' after {header}")
         shape = check_shape(name, header.shape + header.element.extra_dims)
-        pieces = self._raw(header, shape, source) if source else self._data(header, shape, span)
+        if source:
+            return replace(read_raw(self.files, source, header.element.dtype, shape), name=name)
+        pieces = self._data(header, shape, span)
         return Tensor(name, header.element.dtype, shape, lambda: pieces)
 
     def _source(self, span: Span) -> str | None:
@@ -103,16 +107,6 @@ class _Reader:
         if not name or "\0" in name:
             raise TextError("expected a file's name after '@'", named.start(1))
         return posixpath.join(posixpath.dirname(self.path), name)
-
-    def _npy(self, name: str, source: str) -> Tensor:
-        with about(source):
-            (found,) = npy.read(self.files, source)
-        return Tensor(name, found.dtype, found.shape, found.pieces)
-
-    def _raw(self, header: Header, shape: tuple[int, ...], source: str) -> list[Bytes]:
-        if self.files.map(source)[: len(npy.MAGIC)] == npy.MAGIC:
-            raise UserError(f"is a .npy file, which has its own shape; leave out {header}=", source)
-        return list(read_raw(self.files, source, header.element.dtype, shape).pieces())
 
     def _data(self, header: Header, shape: tuple[int, ...], span: Span) -> list[Bytes]:
         dtype, data = header.element.dtype, read_data(header, span)

@@ -4,7 +4,7 @@ import numpy as np
 import orjson
 
 from ...files import Bytes
-from ..arrays import elements
+from ..arrays import elements, widened
 from ..dtypes import DType
 from .floats import nan_text
 from .header import Dialect
@@ -27,7 +27,7 @@ def spell_floats(data: Bytes, dtype: DType) -> bytes:
 
     A narrow float gets those of its float32, because IREE reads it by way of that type.
     """
-    values = _widened(data, dtype, np.float64 if dtype.block_bytes == 8 else np.float32)
+    values = widened(dtype, data)
     if (finite := np.isfinite(values)).all():
         return _float_digits(values)
     bits = np.frombuffer(data, f"<u{dtype.block_bytes}")[~finite]
@@ -41,7 +41,8 @@ def spell_floats(data: Bytes, dtype: DType) -> bytes:
 
 def spell_six_digits(data: Bytes, dtype: DType, dialect: Dialect) -> bytes:
     """As C's `%G` or `%g` would."""
-    values = _widened(data, dtype, np.float64)
+    with np.errstate(invalid="ignore"):  # signalling NaNs
+        values = widened(dtype, data).astype(np.float64, copy=False)
     # Those that need no exponent are rounded here, and then have six digits at most.
     plain = (abs(values) >= 1e-4) & (abs(values) < 999_999) | (values == 0)
     rounded = np.where(plain, values, np.nan)
@@ -56,11 +57,6 @@ def spell_six_digits(data: Bytes, dtype: DType, dialect: Dialect) -> bytes:
     if dialect == "current" and dtype.block_bytes >= 4 and negative.any():  # Python drops the sign
         return text.replace(b"NAN", b"%bNAN") % tuple(np.where(negative, b"-", b"").tolist())
     return text
-
-
-def _widened(data: Bytes, dtype: DType, wide: type[np.floating]) -> np.ndarray:
-    with np.errstate(invalid="ignore"):  # signalling NaNs
-        return elements(dtype, data).astype(wide, copy=False)
 
 
 def _float_digits(values: np.ndarray) -> bytes:

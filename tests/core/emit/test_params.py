@@ -15,7 +15,7 @@ from arrays_support import (
     tensor,
     texts,
 )
-from bakein.core.emit.symbols import stems
+from bakein.core.emit.symbols import symbols
 from bakein.core.errors import UserError
 from support import run
 
@@ -39,22 +39,31 @@ def test_colliding_names_both_get_a_suffix_and_the_plain_symbol_is_gone(project)
 
 
 def test_a_suffix_depends_on_its_own_name_alone():
-    assert stems(["a.b", "a_b"])[0] == stems(["a-b", "a/b", "a.b"])[2]
+    assert symbols("net", ["a.b", "a_b"])[0] == symbols("net", ["a-b", "a/b", "a.b"])[2]
 
 
 def test_a_name_that_looks_like_a_suffixed_one_does_not_take_its_place():
-    impostor = stems(["a.b", "a_b"])[0]
-    found = stems(["a.b", "a_b", impostor])
+    impostor = symbols("net", ["a.b", "a_b"])[0]
+    found = symbols("net", ["a.b", "a_b", impostor.removeprefix("net_")])
     assert len(set(found)) == 3
     assert impostor not in found
 
 
 @given(st.lists(st.text("a._é0", max_size=3) | st.text(max_size=5), unique=True))
 def test_distinct_names_have_distinct_symbols_in_any_order(names):
-    found = stems(names)
+    found = symbols("net", names)
     assert len(set(found)) == len(names)
     assert all(re.fullmatch(r"\w*", stem, re.ASCII) for stem in found)
-    assert stems(names[::-1]) == found[::-1]
+    assert symbols("net", names[::-1]) == found[::-1]
+
+
+@pytest.mark.parametrize(
+    ("target", "name"), [("uint8", "t"), ("size", "t"), ("INT8", "MAX"), ("bakein", "tensor")]
+)
+def test_a_symbol_never_redefines_what_the_header_itself_needs(project, target, name):
+    bake(project, [tensor(name, [1])], target=target)
+    main = f'int main(void) {{ return !{target}_find("{name}"); }}'
+    run(project.compile(f'#include "{target}.h"\n{main}\n'))
 
 
 def test_an_overlong_name_is_refused():

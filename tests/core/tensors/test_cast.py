@@ -91,6 +91,10 @@ def test_a_type_that_cannot_stand_for_weights_is_no_target(name):
 def test_the_short_cut_to_bfloat16_agrees_with_ml_dtypes():
     tops = np.arange(0x7F00, dtype=np.uint32) << 16
     near_ties = tops[:, None] | np.uint32([0, 0x7FFF, 0x8000, 0x8001, 0xFFFF])
-    for values in (near_ties.view(np.float32), -near_ties.view(np.float32)):
+    for values in (
+        near_ties.view(np.float32).astype(np.float64),
+        near_ties.view(np.float32),
+        -near_ties.view(np.float32),
+    ):
         found = to_numpy(cast(from_numpy("w", values), DTYPES["bfloat16"]))
         assert bits(found) == bits(values.astype(ml_dtypes.bfloat16))

@@ -82,7 +82,7 @@ def test_a_file_with_an_unknown_suffix_is_known_by_its_first_bytes(tmp_path, nam
 def test_what_is_not_weights_is_refused_with_what_would_do(tmp_path):
     (tmp_path / "w.dat").write_bytes(W.tobytes())
     assert "if it is raw data, state its dtype and shape" in refusal(tmp_path / "w.dat")
-    assert "name the weights file in it" in refusal(tmp_path)
+    assert "is a folder" in refusal(tmp_path)
     assert "No such file" in refusal(tmp_path / "lost.onnx")
 
 
@@ -91,7 +91,7 @@ def test_a_raw_file_must_fit_its_dtype_and_shape(tmp_path):
     files = Files(str(tmp_path))
     tensor = read_raw(files, "w.bin", DTYPES["float32"], [3, 4])
     assert (tensor.name, tensor.shape, bytes(tensor.data())) == ("w", (3, 4), W.tobytes())
-    with pytest.raises(UserError, match=r"w.bin: .* 48 bytes of data, but int8 \[3, 4\] takes 12"):
+    with pytest.raises(UserError, match=r"w.bin: has 48 bytes, but raw int8 \[3, 4\] takes 12"):
         read_raw(files, "w.bin", DTYPES["int8"], [3, 4])
 
 

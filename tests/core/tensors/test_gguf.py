@@ -55,7 +55,7 @@ def test_the_first_part_of_a_split_stands_for_all_and_a_glob_reads_each_once(tmp
         (lambda data: data[:4] + b"\1" + data[5:], "version 1"),
         (lambda data: data[:12] + b"\1" + data[13:], "more than 1,000,000 tensors"),
         (lambda data: data[:40], "header that is cut short"),
-        (lambda data: data[:-1], "'w' runs past the end"),
+        (lambda data: data[:-1], "cut short or damaged: tensor 'w'"),
     ],
 )
 def test_damage_is_named(tmp_path, change, cause):

@@ -92,7 +92,7 @@ def test_reading_imports_neither_numpy_nor_torch(tmp_path):
                 json.dumps({"a": BYTE, "b": BYTE | {"data_offsets": [1, 2]}}).replace('"b"', '"a"'),
                 b"12",
             ),
-            "two tensors named 'a'",
+            "two tensors are named 'a'",
         ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -88,6 +88,26 @@ def test_a_file_can_be_converted_onto_itself(convert):
     assert_holds("x.npy", {"x": array.T})
 
 
+def test_a_file_that_the_input_needs_is_not_replaced(convert):
+    Path("w.bin").write_bytes(b"12")
+    Path("in.txt").write_text("a: 2xi8=@w.bin\nb: i8=0")
+    assert "w.bin: is part of the input" in convert("in.txt", "./w.bin", "--tensor", "b", status=1)
+    assert Path("w.bin").read_bytes() == b"12"
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "dtype", "message"),
+    [
+        ("w.npy", b"\x93NUMPY\1\0", "uint8", "is a .npy file, which has its own shape"),
+        ("w.bin", bytes(5), "Q4_0", "not whole Q4_0 blocks"),
+        ("\udcff.bin", bytes(8), "uint8", "which is not text"),
+    ],
+)
+def test_a_raw_file_is_checked_as_any_other_is(convert, name, data, dtype, message):
+    Path(name).write_bytes(data)
+    assert message in convert(name, "out.npz", "--dtype", dtype, "--shape", "8", status=1)
+
+
 def test_a_model_gives_its_weights_or_another_form(convert):
     convert(MODEL, "m.safetensors")
     convert(MODEL, "m.nb")

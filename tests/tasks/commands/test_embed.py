@@ -60,7 +60,8 @@ def test_a_file_of_the_user_s_in_the_way_stops_everything(project):
         ("x", "x: is a folder"),
         ("x/a.bin --align 3", "must be a power of two"),
         ("x/a.bin --max-size 1", "1 byte over"),
-        ("x/a.bin -o y/A.bin", "y/A.bin"),
+        ("x/a.bin -o y/A.bin", "-o must name a folder, which 'y/A.bin' is not"),
+        ("x/a.bin --output=", "-o must name a folder"),
     ],
 )
 def test_mistakes_name_their_cause_and_write_nothing(project, arguments, message):

@@ -146,3 +146,15 @@ def test_mistakes_are_named(inspect, tmp_path, arguments, message):
     np.save("bias.npy", noise("f4"))
     (tmp_path / "noise.dat").write_bytes(noise("f4").tobytes())
     assert message in inspect(*arguments, status=1)
+
+
+def test_packed_integers_show_as_numbers(inspect):
+    write_tensors("w.txt", [from_numpy("w", np.array([1, -2, 3], ml_dtypes.int4))])
+    assert facts(inspect("w.txt", "--tensor", "w"))["values"] == "3xi4=1 -2 3"
+
+
+def test_a_folder_s_refusal_points_to_the_index_in_it(inspect, tmp_path):
+    (tmp_path / "hub").mkdir()
+    for name in ("a.txt", "a.safetensors", "model.safetensors.index.json"):
+        (tmp_path / "hub" / name).touch()
+    assert "such as hub/model.safetensors.index.json" in inspect("hub", status=1)

@@ -121,6 +121,8 @@ def test_max_size_counts_what_is_baked(project):
         ({"align": 24}, "align: must be a power of two"),
         ({"align": 0}, "align: must be a power of two"),
         ({"section": 'a"\n'}, "section: must be a section's name"),
+        ({"section": ".bss.weights"}, "section: holds no data"),
+        ({"source": "."}, "name the weights in it, such as model.safetensors"),
         ({"dtype": "flaot16"}, "did you mean 'float16'"),
         ({"dtype": "int8"}, "only casts to a float type"),
         ({"shape": [3]}, "needs a dtype"),

@@ -2,6 +2,7 @@ import math
 from contextlib import suppress
 from decimal import Decimal, localcontext
 
+import ml_dtypes
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,7 +11,9 @@ from hypothesis import strategies as st
 from bakein.core.errors import UserError
 from bakein.core.files import MAP_FROM, Files
 from bakein.core.tensors.arrays import numpy_dtype, to_numpy
+from bakein.core.tensors.dtypes import DTYPES
 from bakein.core.tensors.text import tokens
+from bakein.core.tensors.text.floats import LAYOUTS
 from bakein.core.tensors.text.header import TYPES
 from bakein.core.tensors.text.reader import parse, read
 
@@ -113,6 +116,12 @@ def test_spellings(text, expected):
     assert to_numpy(parse(text)).tolist() == expected
 
 
+@pytest.mark.parametrize("name", [name for name, dtype in DTYPES.items() if dtype.is_float])
+def test_the_layout_of_each_float_is_that_of_ml_dtypes(name):
+    info = ml_dtypes.finfo(numpy_dtype(DTYPES[name]))
+    assert LAYOUTS[name] == (info.nmant, info.minexp)
+
+
 def test_the_spare_bits_of_a_packed_last_byte_are_zero():
     assert parse("3xi4=-1").data() == parse("3xi4=FF FF").data() == b"\xff\x0f"
 
@@ -121,8 +130,9 @@ def test_the_spare_bits_of_a_packed_last_byte_are_zero():
     ("text", "message"),
     [
         ("# nothing\n", "1:1: holds no tensor"),
-        ("1\n2\n3\n", "2:1: expected '=' after 1"),
-        ("4", "1:1: a lone number is not a tensor"),
+        ("1\n2\n3\n", "1:1: a number is not a tensor"),
+        ("1.5e+00 2.5e+00", "1:1: expected an element type; a tensor starts like"),
+        ("bias = 2xf32=1", "or name: 2x3xf32="),
         ("2xf32 1 2", "1:7: expected '=' after 2xf32"),
         ("2xF32=1 2", "1:3: unknown element type 'F32'; did you mean 'f32'?"),
         ("02xf32=1 2", "1:1: '02' is not a dimension"),
