@@ -17,8 +17,7 @@ def write_all(root, texts):
 
 
 def expanded(root, style="minified", path="main.cl", include_dirs=("inc",)):
-    library = Library(Files(str(root)), include_dirs, style)
-    return library.text(library.source(path))
+    return Library(Files(str(root)), include_dirs, style).whole_text(path)
 
 
 def tokens(root, defines=(), text=None):

@@ -1,19 +1,22 @@
 """MACE's kernel map as C++. The bytes are strings, which compile fast and need no stack."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
+from ..digests import digest_chunks
 from ..kernels.mace import Entry, Layout
+from ..output import Output
 from .byte_strings import string_rows
 
 
-def mace_source(entries: Sequence[Entry], layout: Layout) -> Iterator[bytes]:
-    from .render import render
+def mace_outputs(target: str, entries: Sequence[Entry], layout: Layout) -> Iterator[Output]:
+    def fill(template: str) -> Iterator[bytes]:
+        from .render import render
 
-    rows = [string_rows(entry.stored) for entry in entries]
-    yield render("kernels/mace.cc.j2", entries=list(zip(entries, rows, strict=True)), layout=layout)
+        yield render(template, entries=entries, layout=layout, string_rows=string_rows)
 
-
-def mace_header(layout: Layout) -> Iterator[bytes]:
-    from .render import render
-
-    yield render("kernels/mace.h.j2", layout=layout)
+    if layout != "mace-0.11":
+        yield Output(f"{target}.h", partial(fill, "kernels/mace.h.j2"), "options alone")
+    outline = ascii([(e.name, len(e.stored), e.headers, e.hash) for e in entries]).encode()
+    fingerprint = digest_chunks([outline, *(entry.stored for entry in entries)])
+    yield Output(f"{target}.cc", partial(fill, "kernels/mace.cc.j2"), fingerprint)

@@ -51,6 +51,15 @@ class Library:
     def text(self, source: Source, optional: bool = False) -> bytes:
         return b"".join(piece.text for piece in self.expand(source, optional))
 
+    def whole_text(self, path: str) -> bytes:
+        return self.text(self.source(path))
+
+    def fix_for_missing(self, spelling: str, includer: str) -> str:
+        from .hints import fix_for_missing
+
+        name, folders = self._search(spelling, includer)
+        return fix_for_missing(self.files, name, includer, folders)
+
     def real_path(self, path: str) -> str:
         return os.path.realpath(os.path.join(self.files.root, path))
 
@@ -61,15 +70,22 @@ class Library:
             return scan(path, data, self.style, lambda spelling: self._find(spelling, path))
 
     def _find(self, spelling: str, includer: str) -> str | None:
+        name, folders = self._search(spelling, includer)
+        paths = (self._shortest(posixpath.join(folder, name)) for folder in folders)
+        return next(filter(self.files.is_file, paths), None)
+
+    def _search(self, spelling: str, includer: str) -> tuple[str, list[str]]:
         beside = [posixpath.dirname(includer)] if spelling.startswith('"') else []
-        for folder in (*beside, *self.include_dirs):
-            written = posixpath.join(folder, spelling[1:-1].replace("\\", "/"))
-            path = posixpath.normpath(written)
-            if ".." in written and self.real_path(path) != self.real_path(written):
-                path = written  # `..` leaves the folder that a link leads to
-            if self.files.is_file(path):
-                return path
-        return None
+        return spelling[1:-1].replace("\\", "/"), [*beside, *self.include_dirs]
+
+    def _shortest(self, written: str) -> str:
+        """Without its `..`, unless that leaves the folder that a link leads to."""
+        path = posixpath.normpath(written)
+        if ".." not in written or path == written:
+            return path
+        if self.files.is_file(written):
+            self.files.read(written)  # so that a build notices when a folder becomes a link
+        return path if self.real_path(path) == self.real_path(written) else written
 
 
 # A stretch of the output that is compiled or skipped as one: which pasted file, and the line of
@@ -121,7 +137,10 @@ class _Expansion:
             raise self._error(include, f"includes go past {limit}; add include guards")
         sure = scopes.guards_aside == _ALWAYS
         if include.path is None:
-            return self._fail(include, "is not found; correct it or add to include_dirs", sure)
+            fix = "add its folder to include_dirs"
+            if sure:  # an #error is output, so it must not depend on what lies around
+                fix = self._library.fix_for_missing(include.spelling, self._stack[-1].path)
+            return self._fail(include, f"is not found; {fix}", sure)
         header = self._library.source(include.path)
         if header.once:  # one file, whichever link leads to it
             header = self._once.setdefault(self._library.real_path(header.path), header)

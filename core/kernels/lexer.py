@@ -49,7 +49,7 @@ def minify(logical: bytes) -> bytes:
 
     A space between tokens must stay, as any macro may turn its argument into a string.
     """
-    quoted = b'"' in logical or b"'" in logical
+    quoted = _has_quote(logical)
     lines = [
         b" ".join(_WORD.findall(line) if quoted and _has_quote(line) else line.split())
         for line in logical.split(b"\n")
@@ -59,8 +59,8 @@ def minify(logical: bytes) -> bytes:
     return _TRIGRAPH.sub(rb"?\\\n?\1", _SPLICE.sub(rb"\\/**/\n", text))
 
 
-def _has_quote(line: bytes) -> bool:
-    return b'"' in line or b"'" in line
+def _has_quote(text: bytes) -> bool:
+    return b'"' in text or b"'" in text
 
 
 def _without_comment(found: re.Match[bytes]) -> bytes:

@@ -34,12 +34,12 @@ class MaceMap:
         named = dict(kernels) if self.layout == "mace-0.11" else self._headers() | dict(kernels)
         return [self._remembered(name, named[name]) for name in sorted(named)]
 
-    def source(self, path: str, library: Library) -> Source:
+    def whole_text(self, path: str) -> bytes:
         """The kernel, with all that `#include <common.h>` stands for in this layout."""
-        source = library.source(path)
-        if self.layout != "mace-0.11":
-            return source
-        return source._replace(parts=tuple(self._with_all_headers(source)))
+        source = self.library.source(path)
+        if self.layout == "mace-0.11":
+            source = source._replace(parts=tuple(self._with_all_headers(source)))
+        return self.library.text(source)
 
     def _remembered(self, name: str, path: str) -> Entry:
         return self.library.files.memo(("entry", name, path), lambda: self._entry(name, path))
@@ -54,9 +54,9 @@ class MaceMap:
         )
 
     def _entry(self, name: str, path: str) -> Entry:
-        library, source = self.library, self.source(path, self.library)
         if self.layout == "mace-0.11":
-            return Entry(name, xor(library.text(source), self.xor_key))
+            return Entry(name, xor(self.whole_text(path), self.xor_key))
+        library, source = self.library, self.library.source(path)
         if name == COMMON:  # a kernel follows it directly
             text = library.text(source, optional=True) + source.ending
             return Entry(name, xor(text, self.xor_key), 0, _short_md5(text))

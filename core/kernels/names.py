@@ -14,6 +14,9 @@ def find_kernels(files: Files, patterns: Sequence[str]) -> Kernels:
     """Each kernel's name and path, sorted as `strcmp` would."""
     paths: dict[str, str] = {}
     for pattern in patterns:
+        if files.is_dir(pattern):
+            fix = posixpath.join(pattern, "**/*.cl")
+            raise UserError(f'is a folder; name its kernels, as in sources = "{fix}"', pattern)
         folder = posixpath.join(fixed_part(pattern), "")
         for path in files.expand([pattern]):
             name = path.removeprefix(folder)

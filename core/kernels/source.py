@@ -216,10 +216,8 @@ def _answer_has_include(directive: _Directive, find: Find) -> bytes:
     def answer(found: re.Match[bytes]) -> bytes:
         if found[1]:
             return b" 1 " if find(os.fsdecode(found[1])) else b" 0 "
-        if (
-            directive.name == b"define" and found.start() == 0
-        ):  # a fallback for compilers that lack it
-            return found[0]
+        if directive.name == b"define" and found.start() == 0:
+            return found[0]  # a fallback for compilers that lack it
         cause = 'a computed __has_include cannot be baked; write "name" or <name>'
         raise UserError(cause, line=directive.line)
 

@@ -56,7 +56,7 @@ class Vault:
 
     def _groups(self, count: int) -> list[_Group]:
         memo = self.library.files.memo
-        members = memo(("members", count, self.kernels), lambda: split(self.kernels, count))
+        members = memo(("members", count, self.kernels), lambda: _split(self.kernels, count))
         return [memo(("group", each), lambda each=each: self._group(each)) for each in members]
 
     def _group(self, members: Kernels) -> _Group:
@@ -79,7 +79,7 @@ class Vault:
         return self.library.files.memo("cipher", self.new_cipher)
 
 
-def split(kernels: Kernels, count: int) -> list[Kernels]:
+def _split(kernels: Kernels, count: int) -> list[Kernels]:
     members: list[list[tuple[str, str]]] = [[] for _ in range(count)]
     for kernel in kernels:
         members[shard_of(kernel[0], count)].append(kernel)

@@ -10,7 +10,7 @@ from ...core.kernels.mace import XOR_KEY, Layout
 from ...core.output import Output, write_file
 from ..console import say
 from ..kinds import kernels
-from ..options import parse_options
+from ..options import parse_options, parse_value
 
 IGNORES_UNKNOWN_FLAGS = True
 _DEFAULT_FOLDER, _OLDER_FOLDER = "./mace/ops/opencl/cl/", "./mace/kernels/opencl/cl/"
@@ -44,13 +44,12 @@ def encrypt_opencl_codegen(
     if not os.path.isdir(folder):
         raise UserError("is not a folder; correct --cl_kernel_dir", folder)
     stem, suffix = os.path.splitext(source)
-    if suffix.lower() in (".h", ".cl"):
-        raise UserError("must name the C++ source, such as kernels.cc", source)
+    if suffix.lower() in (".h", ".cl") or not os.path.basename(source) or os.path.isdir(source):
+        raise UserError("--output_path must name the C++ source, such as kernels.cc", source)
     places = {"map.cc": source, "map.h": f"{stem}.h"}
 
-    options = parse_options(
-        kernels.Options, {"sources": "*.cl", "layout": layout, "xor_key": xor_key}
-    )
+    table = {"layout": parse_value("layout", Layout, layout), "xor_key": xor_key}
+    options = parse_options(kernels.Options, {"sources": "*.cl", **table})
     try:
         baked = list(kernels.bake("map", options, _Inputs(folder, places["map.h"])))
     except UserError as error:

@@ -1,11 +1,11 @@
 """[kernels.NAME]: OpenCL sources with their includes resolved, encrypted, as C or for MACE."""
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from ...core.digests import digest, digest_chunks
+from ...core.digests import digest
 from ...core.emit.shards import shard_file
 from ...core.files import Files
 from ...core.globs import fixed_part
@@ -69,8 +69,8 @@ def known_files(name: str, options: Options) -> list[str]:
 
 
 def sizes(options: Options, files: Files) -> dict[str, int]:
-    text = _texts(options, files)
-    return {name: len(text(path)) for name, path in _kernels(options, files)}
+    reader = _reader(options, files)
+    return {name: len(reader.whole_text(path)) for name, path in _kernels(options, files)}
 
 
 def _bake_c(name: str, options: Options, files: Files) -> Iterator[Output]:
@@ -90,38 +90,22 @@ def _bake_c(name: str, options: Options, files: Files) -> Iterator[Output]:
 
 
 def _bake_mace(name: str, options: Options, files: Files) -> Iterator[Output]:
-    from ...core.emit.kernels_mace import mace_header, mace_source
+    from ...core.emit.kernels_mace import mace_outputs
 
-    library, kernels = _library(options, files), _kernels(options, files)
-    mace = _mace_map(options, library)
-    entries = mace.entries(kernels)
-    if mace.layout != "mace-0.11":
-        yield Output(f"{name}.h", lambda: mace_header(mace.layout), "options alone")
-    outline = ascii([(e.name, len(e.stored), e.headers, e.hash) for e in entries]).encode()
-    fingerprint = digest_chunks([outline, *(entry.stored for entry in entries)])
-    yield Output(f"{name}.cc", lambda: mace_source(entries, mace.layout), fingerprint)
+    mace = _mace_map(options, files)
+    return mace_outputs(name, mace.entries(_kernels(options, files)), mace.layout)
 
 
 def _checks(options: Options, files: Files) -> Iterator[Check]:
     from ...core.kernels.check import clang_check
 
-    text = _texts(options, files, "marked")
+    reader = _reader(options, files, "marked")
 
     def check(path: str) -> Check:
-        return clang_check(path, text(path), options.opencl_version, options.defines)
+        return clang_check(path, reader.whole_text(path), options.opencl_version, options.defines)
 
     for _, path in _kernels(options, files):
         yield files.memo(("check", path), lambda path=path: check(path))
-
-
-def _texts(options: Options, files: Files, style: "Style | None" = None) -> Callable[[str], bytes]:
-    """From a kernel's path to its whole text; in the target's own style, unless one is given."""
-    library = _library(options, files)
-    styled = replace(library, style=style or library.style)
-    if options.layout == "c":
-        return lambda path: styled.text(styled.source(path))
-    mace = _mace_map(options, library)
-    return lambda path: styled.text(mace.source(path, styled))
 
 
 def _kernels(options: Options, files: Files) -> "Kernels":
@@ -130,24 +114,24 @@ def _kernels(options: Options, files: Files) -> "Kernels":
     return files.memo("kernels", lambda: find_kernels(files, options.sources))
 
 
-def _library(options: Options, files: Files) -> "Library":
+def _reader(options: Options, files: Files, style: "Style | None" = None) -> "Library | MaceMap":
+    """In the target's own style, unless one is given."""
+    return (_library if options.layout == "c" else _mace_map)(options, files, style)
+
+
+def _library(options: Options, files: Files, style: "Style | None" = None) -> "Library":
     from ...core.kernels.includes import Library
 
-    if options.layout == "c":
-        style = "marked" if options.minify is False else "minified"
-        return Library(files, options.include_dirs, style)
-    folders = (*_folders(options), *options.include_dirs)
-    return Library(files, folders, "minified" if options.minify else "verbatim")
+    own_style = "marked" if options.minify is False else "minified"
+    return Library(files, options.include_dirs, style or own_style)
 
 
-def _mace_map(options: Options, library: "Library") -> "MaceMap":
+def _mace_map(options: Options, files: Files, style: "Style | None" = None) -> "MaceMap":
+    from ...core.kernels.includes import Library
     from ...core.kernels.mace import XOR_KEY, MaceMap
 
     assert options.layout != "c"
-    return MaceMap(
-        library, options.layout, (options.xor_key or XOR_KEY).encode(), _folders(options)
-    )
-
-
-def _folders(options: Options) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(map(fixed_part, options.sources)))
+    folders = tuple(dict.fromkeys(map(fixed_part, options.sources)))
+    own_style = "minified" if options.minify else "verbatim"
+    library = Library(files, (*folders, *options.include_dirs), style or own_style)
+    return MaceMap(library, options.layout, (options.xor_key or XOR_KEY).encode(), folders)

@@ -166,6 +166,25 @@ def test_mistakes_are_named_with_file_and_line(tmp_path, text, message):
         expanded(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("spelling", "header", "fix"),
+    [
+        ("<a.h>", "k/image/a.h", 'add "k/image" to include_dirs'),
+        ('"a.h"', "k/a.h", 'add "k" to include_dirs'),
+        ("<x/[a].h>", "k/include/x/[a].h", 'add "k/include" to include_dirs'),
+        ('"A.h"', "k/image/a.h", "k/image/a.h differs in letter case"),
+        ("<x/a.h>", "inc/X/a.H", "inc/X/a.H differs in letter case"),
+        ("<a.h>", "far/away/a.h", "correct include_dirs, as there is no folder 'inc'"),
+        ("<a.h>", "inc/b.h", "correct it, or add its folder to include_dirs"),
+    ],
+)
+def test_a_missing_header_comes_with_its_fix(tmp_path, spelling, header, fix):
+    write_all(tmp_path, {"k/image/main.cl": f"#include {spelling}", header: ""})
+    with pytest.raises(UserError) as error:
+        expanded(tmp_path, path="k/image/main.cl")
+    assert str(error.value).startswith(f"k/image/main.cl:1: {spelling} is not found; {fix}")
+
+
 @pytest.mark.parametrize(("levels", "copies", "leaf"), [(300, 1, 1), (40, 2, 1), (20, 2, 1 << 20)])
 def test_runaway_includes_are_refused(tmp_path, levels, copies, leaf):
     chain = {f"{i}.h": f'#include "{i + 1}.h"\n' * copies for i in range(levels)}

@@ -125,3 +125,12 @@ def test_the_scripts_in_the_docs_stand_in_for_maces(tmp_path):
     assert "hash_str_" in (tmp_path / "a.h").read_text()
     run(sys.executable, "binary_codegen.py", "--output_path=t.cc", cwd=tmp_path)
     assert "kTuningParamsData" in (tmp_path / "t.cc").read_text()
+
+
+@pytest.mark.parametrize("output", ["", "new/", "folder"])
+def test_an_output_that_is_no_file_leaves_nothing_behind(tmp_path, monkeypatch, output):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "folder").mkdir()
+    with pytest.raises(UserError, match="--output_path must name the C"):
+        encrypt_opencl_codegen(KERNELS / "basic", output, "mace-1.1")
+    assert [path.name for path in tmp_path.iterdir()] == ["folder"]

@@ -183,6 +183,23 @@ def test_new_kernels_and_shadowing_headers_are_picked_up(project):
     assert "cl/new.cl:2: <gone.h> is not found" in project.doit(ok=False).stderr
 
 
+def test_a_folder_that_becomes_a_link_changes_where_dots_lead(project):
+    sources = {"cl/a.cl": '#include "sub/../b.h"', "cl/b.h": "near", "far/b.h": "far"}
+    build(project, sources={**sources, "far/sub/.keep": ""})
+    (folder := project.root / "cl/sub").mkdir()
+    project.doit()
+    folder.rmdir()
+    folder.symlink_to("../far/sub")
+    project.doit()
+    assert texts(project) == {"a": b"far\n"}
+
+
+def test_a_folder_in_place_of_a_glob_is_shown_the_glob(project):
+    project.write("cl/a.cl", "")
+    project.configure('[kernels.gpu]\nsources = "cl"\ncipher = "none"')
+    assert 'sources = "cl/**/*.cl"' in project.doit(ok=False).stderr
+
+
 def test_comments_and_touches_change_no_output(project):
     build(project)
     commented = {name: f"/* new\n */\n{text}  // too" for name, text in SOURCES.items()}
