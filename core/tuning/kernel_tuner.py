@@ -1,4 +1,4 @@
-"""Kernel Tuner's cache, finished or not. Its key is KERNEL/SIZE: `scale/1024x768`."""
+"""Kernel Tuner's cache, finished or not. Its key is KERNEL/SIZE/FIXED: `blur/64x48/T=half`."""
 
 import re
 from typing import Any
@@ -38,8 +38,18 @@ def read(document: dict[str, Any]) -> Settings:
     best = _best(list(cache.values()), _as_list(document.get("objective")))
     if missing := [name for name in names if name not in best]:
         raise UserError(f"its best run has no value for {missing[0]!r}")
-    key = "/".join(filter(None, [kernel, "x".join(map(str, size))]))
+    fixed = [f"{name}={best[name]}" for name in _fixed(names, document.get("tune_params"))]
+    key = "/".join(filter(None, [kernel, "x".join(map(str, size)), ",".join(fixed)]))
     return {encoded(key): named({name: best[name] for name in names})}
+
+
+def _fixed(names: list[str], candidates: Any) -> list[str]:
+    """A parameter with one candidate is part of the problem. Only so can a cache tell precision."""
+    return [
+        name
+        for name in sorted(names if isinstance(candidates, dict) else ())
+        if len(_as_list(candidates.get(name))) == 1 and not name.startswith("block_size_")
+    ]
 
 
 def _best(runs: list[dict[str, Any]], objectives: list[Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ..errors import UserError
 from .merge import merge, stored_by_mace
 from .obfuscation import obfuscated
 from .table import Setting, Settings, Table, encoded, shown
@@ -82,4 +83,9 @@ def _by_full_name(table: Table, aliases: dict[bytes, bytes], stored: set[bytes])
             return hidden if hidden in stored and hidden not in settings else key
         return key
 
-    return {full_name(key): setting for key, setting in settings.items()}
+    spellings: dict[bytes, bytes] = {}
+    for key, setting in settings.items():
+        if settings[other := spellings.setdefault(full_name(key), key)] != setting:
+            cause = f"{shown(other)!r} and {shown(key)!r} name one result, with different values"
+            raise UserError(f"{cause}; keep one", table.path)
+    return {name: settings[key] for name, key in spellings.items()}

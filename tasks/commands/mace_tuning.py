@@ -4,17 +4,19 @@ import os
 import posixpath
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from typing import get_args
 
 from ...core.emit.tuning import mace_source
-from ...core.errors import UserError, suggestion
+from ...core.errors import UserError
 from ...core.files import Files
 from ...core.output import write_file
 from ...core.tuning.for_mace import merge_for_mace
 from ...core.tuning.formats import read_table
 from ..console import complain, say
+from ..kinds.tuning import MaceKeys, MaceLayout
+from ..options import parse_value
 
 IGNORES_UNKNOWN_FLAGS = True
-LAYOUTS = ("mace-map", "mace-1.0", "mace-1.1")
 
 
 def tuning_param_codegen(
@@ -26,11 +28,11 @@ def tuning_param_codegen(
     mace_keys: str = "obfuscated",
 ) -> None:
     """Merge the file of this name in each of the comma-separated folders into one C++ source."""
-    if layout not in LAYOUTS:
-        raise UserError(f"unknown layout {layout!r}; {suggestion(layout, LAYOUTS)}")
+    layout = parse_value("layout", MaceLayout, layout)
+    obfuscate = parse_value("mace_keys", MaceKeys, mace_keys) == "obfuscated"
     if not (variable_name.isascii() and variable_name.isidentifier()):
         raise UserError(f"--variable_name must be a C++ name, not {variable_name!r}")
-    if not output_path:
+    if not os.path.basename(output_path):
         raise UserError("--output_path must name the C++ file to write")
     files = Files()
     paths = [posixpath.join(folder, binary_file_name) for folder in _folders(files, binary_dirs)]
@@ -40,7 +42,7 @@ def tuning_param_codegen(
         tables.append(read_table(files, path))
     if not tables:
         complain(f"no folder holds {binary_file_name}, so the table is empty", "warning")
-    merged = merge_for_mace(tables, obfuscate=mace_keys != "plain")
+    merged = merge_for_mace(tables, obfuscate)
     write_file(os.fspath(output_path), [mace_source(merged.settings, layout, variable_name)])
     for remark in merged.remarks():
         say(remark)
@@ -61,10 +63,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--binary_file_name", default="mace_run.config", help="the tuning file in each folder")
     add("--output_path", default="", help="the C++ file to write")
     add("--variable_name", default="kTuningParamsData", help="the name of the map")
-    add("--layout", choices=LAYOUTS, default="mace-map")
+    add("--layout", choices=get_args(MaceLayout), default="mace-map")
     add(
         "--mace_keys",
-        choices=["obfuscated", "plain"],
+        choices=get_args(MaceKeys),
         default="obfuscated",
         help="how to spell the keys of a file that MACE did not write",
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from ...core.files import Files
@@ -11,13 +12,16 @@ from ..options import OptionError
 if TYPE_CHECKING:
     from ...core.tuning.table import Table
 
+MaceLayout = Literal["mace-map", "mace-1.0", "mace-1.1"]
+MaceKeys = Literal["obfuscated", "plain"]
+
 
 @dataclass(frozen=True)
 class Options:
     sources: tuple[str, ...] = ()
     devices: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    layout: Literal["c", "mace-map", "mace-1.0", "mace-1.1"] = "c"
-    mace_keys: Literal["obfuscated", "plain"] = "obfuscated"
+    layout: Literal["c", MaceLayout] = "c"
+    mace_keys: MaceKeys = "obfuscated"
 
     def __post_init__(self) -> None:
         if not self.sources and not self.devices:
@@ -64,8 +68,6 @@ def sizes(options: Options, files: Files) -> dict[str, int]:
 
 
 def _read(files: Files, patterns: tuple[str, ...]) -> "list[Table]":
-    from functools import partial
-
     from ...core.tuning.formats import read_table
 
     # A file that several patterns match counts once, where it comes last.

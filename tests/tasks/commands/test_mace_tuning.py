@@ -71,5 +71,7 @@ def test_the_function_has_the_originals_signature(tmp_path):
         variable_name="kMine",
     )
     assert as_mace_sees(output, variable="kMine", compiler="clang++-19") == expected("edge_values")
-    with pytest.raises(UserError, match="unknown layout 'c'"):
+    with pytest.raises(UserError, match="layout: unknown value 'c'"):
         tuning_param_codegen("", "", output, "kMine", "c")
+    with pytest.raises(UserError, match="did you mean 'plain'"):
+        tuning_param_codegen("", "", output, "kMine", mace_keys="plan")

@@ -102,6 +102,39 @@ def test_precisions_and_sizes_never_collide(project):
     assert list(map(Compiled(project).find, keys)) == [[1], [2], [3], None, None]
 
 
+def test_kernel_tuner_caches_that_fix_another_precision_stay_apart(project):
+    def cache(real, unroll):
+        candidates = {"block_size_x": [8], "unroll": [1, 2], "real": [real]}
+        runs = {"0": {"block_size_x": 8, "unroll": unroll, "real": real, "time": 1}}
+        return kernel_tuner(tune_params_keys=list(candidates), tune_params=candidates, cache=runs)
+
+    sources = write(project, a=cache("half", 1), b=cache("float", 2))
+    assert "several results fit scale, scale/65536" in bake(project, sources=sources)[0]
+    keys = ["scale/65536/real=half", "scale/65536/real=float", "scale/65536"]
+    assert list(map(Compiled(project).find, keys)) == [[8, 1], [8, 2], None]
+    bake(project, sources="a")
+    assert Compiled(project).find("scale") == [8, 1]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "typed"),
+    [(clblast(), 'Xdot = 1\n"Xdot/32" = 2'), (records({"ak": [0]}), "aA = 1\na4 = 2")],
+    ids=["short names", "obfuscated"],
+)
+def test_one_file_may_not_give_one_result_two_values_under_two_names(project, earlier, typed):
+    with pytest.raises(UserError, match=r"b: .* name one result, with different values"):
+        bake(project, sources=write(project, a=earlier, b=typed))
+
+
+def test_the_header_is_not_taken_for_that_of_another_kind(project):
+    write(project, **{"a.cl": "", "a.toml": ""})
+    kernels = '[kernels.gpu]\nsources = "a.cl"\ncipher = "none"\n'
+    project.configure(kernels + '[tuning.KERNELS_gpu]\nsources = "a.toml"')
+    project.doit()
+    main = "int main(void) { return !gpu_count || KERNELS_gpu_options(NULL, NULL); }"
+    run(project.compile(f'#include "gpu.h"\n#include "KERNELS_gpu.h"\n{main}'))
+
+
 def test_a_name_that_is_unclear_on_a_device_does_not_fall_back(project):
     write(project, all=clblast(), single=clblast(), half=clblast(precision="16"))
     (remark,) = bake(project, sources="all", devices={"gpu": ["single", "half"]})
