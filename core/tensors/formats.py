@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ class Format(NamedTuple):
 
 INDEX = ".index.json"
 FORMATS = (
-    Format(".safetensors", (INDEX,), function="read_index"),
+    Format(".safetensors", (INDEX,), rb'\s*\{.*"(?:total_size|weight_map)"', "read_index"),
     Format(".safetensors", (".safetensors",), rb'.{4}\0{4}\{\s*"'),
     Format(".npy", (".npy",), rb"\x93NUMPY"),
     Format(".npz", (".npz",)),
@@ -56,10 +56,10 @@ def read_tensors(files: Files, path: str) -> list[Tensor]:
         return tensors
 
 
-def read_all(files: Files, paths: Iterable[str]) -> list[Tensor]:
-    """The tensors of several files, such as a glob's matches, as one set of weights."""
-    leading = _leading(files, list(dict.fromkeys(paths)))
-    return joined({path: read_tensors(files, path) for path in leading})
+def read_all(files: Files, *matches: Sequence[str]) -> list[Tensor]:
+    """The tensors of the files that one glob or several matched, as one set of weights."""
+    paths = dict.fromkeys(path for found in matches for path in _unindexed(found))
+    return joined({path: read_tensors(files, path) for path in _leading(files, paths)})
 
 
 def joined(by_file: Mapping[str, list[Tensor]]) -> list[Tensor]:
@@ -81,21 +81,22 @@ def refuse_folder(files: Files, path: str) -> None:
         raise UserError(f"is a folder, and not a Paddle model; {fix}", path)
 
 
-def _leading(files: Files, paths: list[str]) -> Iterable[str]:
-    """The paths, less those that an index, or a split GGUF's first part, speaks for."""
+def _unindexed(paths: Sequence[str]) -> Iterator[str]:
+    """One glob's matches, less those that an index among them speaks for."""
     indexed = {posixpath.dirname(path) for path in paths if path.lower().endswith(INDEX)}
-    named = set(paths)
     for path in paths:
-        if posixpath.dirname(path) in indexed and path.lower().endswith(".safetensors"):
-            continue
+        if posixpath.dirname(path) not in indexed or not path.lower().endswith(".safetensors"):
+            yield path
+
+
+def _leading(files: Files, paths: Collection[str]) -> Iterator[str]:
+    """The paths, less those that a split GGUF's first part speaks for."""
+    for path in paths:
         number, total = part_number(path)
         if total > 1:  # each part vouches for the next, in a ring, so a glob cannot miss a lost one
             other_part(files, path, number % total + 1)
-        if (
-            number == 1
-            or not path.lower().endswith(".gguf")
-            or other_part(files, path, 1) not in named
-        ):
+        follows = number > 1 and path.lower().endswith(".gguf")
+        if not (follows and other_part(files, path, 1) in paths):
             yield path
 
 

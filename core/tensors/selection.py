@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from fnmatch import translate
+from itertools import chain
 
 from ..errors import UserError, suggestion
 from ..files import Files
@@ -16,17 +17,17 @@ def read_sources(
     files: Files, patterns: Iterable[str], dtype: str | None, shape: Sequence[int] | None
 ) -> list[Tensor]:
     """With a shape, the files are raw and hold `dtype`. Without one, floats are cast to `dtype`."""
-    paths = files.expand(patterns)
+    matches = [files.expand([pattern]) for pattern in patterns]
     if dtype is None:
         if shape is not None:
             raise UserError("a shape describes a raw file, which needs a dtype as well")
-        return read_all(files, paths)
+        return read_all(files, *matches)
     wanted = dtype_named(dtype)
     if shape is not None:
-        return joined({path: [read_raw(files, path, wanted, shape)] for path in paths})
+        return joined({path: [read_raw(files, path, wanted, shape)] for path in chain(*matches)})
     from .cast import cast
 
-    return [cast(tensor, wanted) for tensor in read_all(files, paths)]
+    return [cast(tensor, wanted) for tensor in read_all(files, *matches)]
 
 
 def select(

@@ -56,6 +56,15 @@ def test_an_index_ignores_a_stray_file_and_names_a_missing_shard(project):
     assert "b.safetensors" in project.doit(ok=False).stderr
 
 
+def test_a_file_that_is_asked_for_beside_an_index_is_no_stray(project):
+    for name in ("a", "adapter"):
+        project.write(f"{name}.safetensors", save({name: MATRIX}))
+    for index in ("m.safetensors.index.json", "m.safetensors.index.fp16.json"):
+        project.write(index, json.dumps({"weight_map": {"a": "a.safetensors"}}))
+        project.configure(f'[params.net]\nsource = ["{index}", "adapter.safetensors"]\n')
+        assert list(linked(project)) == ["a", "adapter"]
+
+
 def test_onnx_gives_all_its_constants_and_follows_its_external_data(project):
     initialisers = [
         numpy_helper.from_array(MATRIX, "outside"),
