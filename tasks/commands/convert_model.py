@@ -49,6 +49,8 @@ def run(args: Namespace) -> int:
 
 def _placed(converted: dict[str, list[Bytes]], form: str, output: str) -> dict[str, list[Bytes]]:
     """The files by their paths. Only those of an earlier model in that place are replaced."""
+    if not output:
+        raise UserError("the output's name is empty; give a file or a folder")
     if form in NB_FORMS:
         if output.endswith("/") or os.path.isdir(output):
             raise UserError(f"is a folder, and {form} is one file; give that file's name", output)

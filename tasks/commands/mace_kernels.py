@@ -54,6 +54,9 @@ def encrypt_opencl_codegen(
         baked = list(kernels.bake("map", options, _Inputs(folder, places["map.h"])))
     except UserError as error:
         path = os.path.join(folder, error.path) if error.path else folder
+        cause, _, fix = error.cause.rpartition("; ")
+        if "include_dirs" in fix:  # a key that only a config has
+            raise UserError(f"{cause}; put it in --cl_kernel_dir", path, error.line) from None
         raise UserError(error.cause, path, error.line) from None
     for output in [item for item in baked if isinstance(item, Output)]:
         _refuse_foreign_header(output, places[output.name])

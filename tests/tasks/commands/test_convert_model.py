@@ -54,3 +54,8 @@ def test_a_refusal_leaves_the_users_files_alone(project, mine, words, cause):
     project.write(mine, "mine")
     assert cause in project.bakein("convert", SOURCE, *words, ok=False).stderr
     assert files_in(project.root) == {mine: b"mine"}
+
+
+def test_an_empty_name_is_not_the_current_folder(project):
+    assert "is empty" in project.bakein("convert", SOURCE, "", "--format=naive", ok=False).stderr
+    assert not list(project.root.glob("*.nb"))

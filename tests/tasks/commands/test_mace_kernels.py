@@ -134,3 +134,9 @@ def test_an_output_that_is_no_file_leaves_nothing_behind(tmp_path, monkeypatch, 
     with pytest.raises(UserError, match="--output_path must name the C"):
         encrypt_opencl_codegen(KERNELS / "basic", output, "mace-1.1")
     assert [path.name for path in tmp_path.iterdir()] == ["folder"]
+
+
+def test_a_missing_header_gets_a_fix_that_needs_no_config(tmp_path):
+    write_all(tmp_path, {"a.cl": "#include <b.h>\n", "include/b.h": ""})
+    with pytest.raises(UserError, match=r"a.cl:1: <b.h> is not found; put it in --cl_kernel_dir"):
+        encrypt_opencl_codegen(tmp_path, tmp_path / "map.cc")
