@@ -40,6 +40,12 @@ def contents(path: str, map_from: float = MAP_FROM) -> Bytes:
         return file.readall()
 
 
+def relative(path: str, start: str) -> str:
+    """`path` as seen from the folder `start`, with `/`; absolute if it is on another drive."""
+    same_drive = os.path.splitdrive(path)[0].lower() == os.path.splitdrive(start)[0].lower()
+    return (os.path.relpath(path, start) if same_drive else path).replace(os.sep, "/")
+
+
 @cache
 def _allow_many_open_files() -> None:
     """Each map holds a descriptor, and macOS starts a process with only 256."""
@@ -82,6 +88,10 @@ class Files:
 
     def is_dir(self, path: str) -> bool:
         return os.path.isdir(os.path.join(self.root, path))
+
+    def real_path(self, path: str) -> str:
+        """The same for two paths just if they lead to the same place, whatever links they take."""
+        return relative(os.path.realpath(os.path.join(self.root, path)), os.path.abspath(self.root))
 
     def glob(self, pattern: str) -> list[str]:
         """The sorted files that match, or the one file or folder that the pattern names."""

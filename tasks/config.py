@@ -10,10 +10,10 @@ from typing import Any
 from ..core.documents import parse_toml
 from ..core.emit.ctext import identifier
 from ..core.errors import UserError, suggestion
-from ..core.files import Files
+from ..core.files import Files, relative
 from .kinds import KINDS, load_kind
 from .options import OptionError, parse_options, parse_value
-from .project import REFERENCE, Project, Target, relative
+from .project import REFERENCE, Project, Target
 
 CONFIG = "bakein.toml"
 DEFAULT_OUTPUT = "build/generated"

@@ -20,6 +20,8 @@ def write_depfile(path: str, disk: Disk, builders: list[Builder]) -> None:
     wanted = {disk.project.config, os.path.dirname(__file__)}  # an upgrade replaces our folder
     for builder in builders:
         wanted.update(_inputs(builder, disk))
+    # After a link, `..` leads elsewhere than its spelling says.
+    wanted |= {os.path.realpath(disk.place(each)) for each in wanted if "/../" in each}
     places = {_nearest_existing(disk.place(each)) for each in wanted}
     places |= {folder for place in places for folder in _holders_of_links(place)}
     words = sorted({_spell(_UNSPELLABLE.sub("?", place)) for place in places})

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from ..core.emit.ctext import LIBRARY_HEADER
 from ..core.errors import UserError
 from ..core.files import Files
 from ..core.models.forms import is_model
@@ -24,10 +25,7 @@ _PADDLE = re.compile(r"(?i).*\.(nb|pdmodel)|__model__|model")
 _TUNING_SUFFIXES = (".bin", ".cache", ".config", ".json", ".toml")
 _LARGEST_TUNING_FILE = 64 << 20
 _INCLUDE = re.compile(rb"""(?m)^[ \t]*#[ \t]*include[ \t]*(["<])([^">\r\n]+)""")
-# These say little, or would give a header that hides one of the C library's.
-_UNFIT_NAME = re.compile(
-    r"|models?|weights|inference|src|features|std\w+|strings?|math|time|signal|float|limits|memory"
-)
+_SAYS_LITTLE = re.compile("|models?|weights|inference|src")
 
 
 class Proposal(NamedTuple):
@@ -130,9 +128,8 @@ def _name_for(path: str, default: str = "net") -> str:
     *folders, file = path.split("/")
     parts = [file.split(".")[0], *reversed(folders)]
     words = ["_".join(re.findall("[a-z0-9]+", part.lower())) for part in parts]
-    return next((word for word in words if not _UNFIT_NAME.fullmatch(word)), default)[:48].rstrip(
-        "_"
-    )
+    fit = (w for w in words if not _SAYS_LITTLE.fullmatch(w) and not LIBRARY_HEADER.fullmatch(w))
+    return next(fit, default)[:48].rstrip("_")
 
 
 def _ask(question: Callable[[Files, str], Any], files: Files, path: str) -> Any:

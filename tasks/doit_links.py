@@ -4,9 +4,9 @@ import os
 from typing import Any
 
 from ..core import globs
+from ..core.files import relative
 from .doit_tasks import job_of
 from .engine.disk import file_of
-from .project import relative
 
 
 def link_by_files(tasks: list[Any]) -> None:

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from ..core.errors import UserError, suggestion
+from ..core.files import relative
 from .kinds import KINDS, load_kind
 
 REFERENCE = re.compile(r"@(\w+:[^/]+)(/.*)?", re.DOTALL)  # @models:ocr, or @params:net/net.h
@@ -77,9 +78,3 @@ class Project(NamedTuple):
             if target.task in chosen:
                 chosen.update(target.after)
         return [target for target in self.targets.values() if target.task in chosen]
-
-
-def relative(path: str, start: str) -> str:
-    """`path` as seen from the folder `start`, with `/`; absolute if it is on another drive."""
-    same_drive = os.path.splitdrive(path)[0].lower() == os.path.splitdrive(start)[0].lower()
-    return (os.path.relpath(path, start) if same_drive else path).replace(os.sep, "/")

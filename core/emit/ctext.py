@@ -2,6 +2,11 @@
 
 import re
 
+# Under -I, a generated header of one of these names hides the C library's own.
+LIBRARY_HEADER = re.compile(
+    "assert|complex|ctype|endian|errno|features|float|limits|locale|math|memory|signal|strings?|time"
+    "|std(arg|bool|def|int|io|lib)"
+)
 _NOT_IN_NAMES = re.compile(r"[^0-9A-Za-z_]")
 # `?` could start a trigraph. Three octal digits cannot swallow a digit that follows them.
 _NOT_IN_STRINGS = re.compile(r'[^ -~]|["\\?]')

@@ -4,7 +4,6 @@ No condition is ever evaluated: a header goes wherever it is included, inside th
 It is left out only where its guard is sure to be defined.
 """
 
-import os
 import posixpath
 from dataclasses import dataclass
 from itertools import count
@@ -60,9 +59,6 @@ class Library:
         name, folders = self._search(spelling, includer)
         return fix_for_missing(self.files, name, includer, folders)
 
-    def real_path(self, path: str) -> str:
-        return os.path.realpath(os.path.join(self.files.root, path))
-
     def _scan(self, path: str) -> Source:
         with about(path):
             if len(data := self.files.read(path)) > MOST_BYTES:
@@ -83,9 +79,7 @@ class Library:
         path = posixpath.normpath(written)
         if ".." not in written or path == written:
             return path
-        if self.files.is_file(written):
-            self.files.read(written)  # so that a build notices when a folder becomes a link
-        return path if self.real_path(path) == self.real_path(written) else written
+        return path if self.files.real_path(path) == self.files.real_path(written) else written
 
 
 # A stretch of the output that is compiled or skipped as one: which pasted file, and the line of
@@ -143,7 +137,7 @@ class _Expansion:
             return self._fail(include, f"is not found; {fix}", sure)
         header = self._library.source(include.path)
         if header.once:  # one file, whichever link leads to it
-            header = self._once.setdefault(self._library.real_path(header.path), header)
+            header = self._once.setdefault(self._library.files.real_path(header.path), header)
         if self._skip_repeat(header):
             return None
         if sum(each.path == header.path for each in self._stack) > MOST_REENTRIES:

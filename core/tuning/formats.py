@@ -6,11 +6,9 @@ from typing import Any
 from ..documents import parse_json, parse_toml
 from ..errors import UserError, about
 from ..files import Files
-from ..sizes import human_size
 from . import clblast, kernel_tuner, mace, paddle_lite, typed
 from .table import Format, Settings, Table, damage
 
-MOST_FILE_BYTES = 1 << 30
 HEAD_BYTES = 4096
 
 _BINARY = re.compile(rb"[\0-\x08\x0e-\x1f]")
@@ -25,8 +23,6 @@ _BINARY_READERS = {
 def read_table(files: Files, path: str) -> Table:
     with about(path):
         data = files.read(path)
-        if len(data) > MOST_FILE_BYTES:
-            raise UserError(f"is larger than {human_size(MOST_FILE_BYTES)}, the most for tuning")
         if not data.strip() and not path.lower().endswith(".toml"):
             raise UserError("is empty; run the tuner again, or leave it out")
         if binary := binary_format(data):

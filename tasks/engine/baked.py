@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from ...core.emit.ctext import LIBRARY_HEADER
 from ...core.errors import about
 from ...core.files import Files
 from ...core.output import Check, Output
@@ -19,6 +20,8 @@ class Baked(NamedTuple):
 def bake(target: Target, files: Files, config: str) -> Baked:
     with about(f"{config}: [{target.kind}.{target.name}]"):
         items = list(load_kind(target.kind).bake(target.name, target.options, files))
+    if LIBRARY_HEADER.fullmatch(target.name.lower()):
+        items.append(f"under -I, {target.name}.h hides the C library's; rename the target")
     return Baked(
         [item for item in items if isinstance(item, Output)],
         [item for item in items if isinstance(item, Check)],

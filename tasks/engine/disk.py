@@ -14,7 +14,7 @@ from typing import Any
 from ...core import globs
 from ...core.digests import digest
 from ...core.errors import UserError
-from ...core.files import Bytes, contents
+from ...core.files import Bytes, Files, contents
 from ...core.keys import load_key
 from ..project import Project
 from .folder import MARKER
@@ -82,6 +82,8 @@ class Disk:
             return self.glob(subject)
         if topic == "key":
             return key_digest(load_key(self.project.root, *json.loads(subject)))
+        if topic == "real":
+            return Files(self.project.root).real_path(subject)
         info = os.stat(place := self.place(subject))
         if topic == "file":
             return digest_of(self.stamps, subject, place, info)

@@ -6,9 +6,10 @@ from contextlib import suppress
 from functools import cache
 
 from ...core.errors import UserError, about
+from ...core.files import relative
 from ...core.output import TEMPORARY, write_file
 from ..kinds import KINDS
-from ..project import Project, relative
+from ..project import Project
 
 MARKER = ".bakein"  # two lines: the path of the config from here, and the kind of target
 

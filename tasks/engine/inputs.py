@@ -27,6 +27,9 @@ class Inputs(Files):
     def is_dir(self, path: str) -> bool:
         return self._ask(f"type:{path}") == "folder"
 
+    def real_path(self, path: str) -> str:
+        return self._ask(f"real:{path}") or path
+
     def glob(self, pattern: str) -> list[str]:
         matches = self._ask(f"glob:{pattern}")
         if matches is None:

@@ -40,4 +40,8 @@ def _path(options: Options, files: Files) -> str:
             f"{options.source!r} matches {path}, {others[0]}{' and more' * bool(others[1:])}, "
             "but a blob is one file; give each its own target"
         )
+    if files.is_dir(path):
+        raise UserError(
+            f"is a folder, but a blob is one file; name it as {options.source}/FILE", path
+        )
     return path

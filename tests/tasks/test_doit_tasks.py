@@ -162,6 +162,11 @@ def test_targets_chain(project):
     assert "ocr.nb changed" in project.bakein("build", "blobs:image").stdout
 
 
+def test_a_name_that_would_hide_a_library_header_is_remarked_on(project):
+    fill(project, BLOB.replace("blobs.logo", "blobs.math"))
+    assert "math.h hides the C library's" in project.doit().stdout
+
+
 def test_long_work_reports_progress_in_plain_lines(project):
     fill(project, BLOB)
     add_to_dodo(project, "from bakein.tasks.engine import progress\nprogress._FIRST_AFTER = 0\n")

@@ -219,9 +219,11 @@ def test_mistakes_are_named(data, message):
     assert message in refusal(data)
 
 
-def test_a_file_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(formats, "MOST_FILE_BYTES", 100)
-    assert "is larger than 100 B" in refusal(sample("plain_keys.bin"))
+def test_a_file_past_the_limit_is_refused(tmp_path):
+    with open(tmp_path / "huge", "wb") as file:
+        file.truncate((1 << 30) + 1)
+    with pytest.raises(UserError, match="over 1 GiB"):
+        formats.read_table(Files(str(tmp_path)), "huge")
 
 
 def reads_or_refuses(data):

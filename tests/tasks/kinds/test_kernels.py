@@ -194,6 +194,18 @@ def test_a_folder_that_becomes_a_link_changes_where_dots_lead(project):
     assert texts(project) == {"a": b"far\n"}
 
 
+def test_a_link_that_becomes_a_copy_is_another_file_to_pragma_once(project):
+    header = "#pragma once\nonce\n"
+    (link := project.write("cl/b.h", "")).unlink()
+    link.symlink_to("a.h")
+    build(project, sources={"cl/a.cl": '#include "a.h"\n#include "b.h"\n', "cl/a.h": header})
+    assert texts(project)["a"].count(b"once") == 1
+    link.unlink()
+    link.write_text(header)
+    project.doit()
+    assert texts(project)["a"].count(b"once") == 2
+
+
 def test_a_folder_in_place_of_a_glob_is_shown_the_glob(project):
     project.write("cl/a.cl", "")
     project.configure('[kernels.gpu]\nsources = "cl"\ncipher = "none"')
