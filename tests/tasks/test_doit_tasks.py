@@ -1,11 +1,12 @@
 import os
 import shutil
+import sys
 import time
 
 import pytest
 
 from engine_support import BLOB, CONFIG, TASKS, add_to_dodo, clean_build, fill, kernel, npy
-from support import FIXTURES, KEY, Project
+from support import FIXTURES, KEY, SCRIPTS, Project, run
 
 
 @pytest.fixture
@@ -167,10 +168,19 @@ def test_a_name_that_would_hide_a_library_header_is_remarked_on(project):
     assert "math.h hides the C library's" in project.doit().stdout
 
 
-def test_long_work_reports_progress_in_plain_lines(project):
+def test_progress_is_plain_in_a_log_and_a_bar_with_colour_on_a_terminal(project):
     fill(project, BLOB)
     add_to_dodo(project, "from bakein.tasks.engine import progress\nprogress._FIRST_AFTER = 0\n")
-    assert "% written\n" in project.doit().stderr
+    logged = project.doit()
+    assert "% written\n" in logged.stderr
+    assert "\x1b" not in logged.stdout + logged.stderr
+
+    project.write("logo.bin", "BBBB")
+    in_terminal = "import pty, sys; pty.spawn(sys.argv[1:])"
+    command = [sys.executable, "-c", in_terminal, SCRIPTS / "doit"]
+    shown = run(*command, cwd=project.root, input="", env={"NO_COLOR": ""}).stdout
+    assert "blobs:logo [#" in shown
+    assert "\x1b[32mblobs:logo" in shown
 
 
 class TestCheck:
