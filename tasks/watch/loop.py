@@ -34,12 +34,13 @@ def watch(load: Load, recipes: list[str], command: str | None, poll: bool) -> in
                 disk.wait(soon=True)
                 doubted = None
                 continue
-            if not announced:
+            unfinished = bool(rounds and rounds.unfinished)
+            if not announced and not unfinished:
                 if rounds:
                     rounds.rehearse()
                 say(paint("watching for changes; Ctrl-C stops", "dim"))
                 announced = True
-            doubted = disk.wait(soon=bool(rounds and rounds.unfinished))
+            doubted = disk.wait(soon=unfinished)
     return 0
 
 
