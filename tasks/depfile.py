@@ -43,9 +43,8 @@ def _inputs(builder: Builder, disk: Disk) -> Iterator[str]:
         if not question.startswith("glob:"):
             yield from filter(None, [file_of(question)])
             continue
-        pattern = question.removeprefix("glob:")
-        yield from disk.glob(pattern)
-        listed = disk.listed[pattern]
+        yield from disk.answer(question) or ()
+        listed = disk.listed[question.removeprefix("glob:")]
         # A build tree changes on every build, and would make Make call us on every build too.
         trees = tuple(f"{f}/" for f, names in listed.items() if f and "CMakeCache.txt" in names)
         yield from (folder for folder in listed if not f"{folder}/".startswith(trees))

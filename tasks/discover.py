@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ..core.emit.ctext import LIBRARY_HEADER
 from ..core.errors import UserError
-from ..core.files import Files
+from ..core.files import Files, relative
 from ..core.models.forms import is_model
 from ..core.tuning.formats import read_table
 from .engine.folder import MARKER
@@ -65,7 +65,7 @@ def proposals(files: Files) -> Iterator[Proposal]:
 
 def _walk(root: str) -> Iterator[str]:
     for place, folders, names in os.walk(root):
-        folder = os.path.relpath(place, root).replace(os.sep, "/")
+        folder = relative(place, root)
         if folder != "." and _SIGNS_OF_OTHERS & {*folders, *names}:
             folders.clear()
             continue

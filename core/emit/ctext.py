@@ -13,6 +13,11 @@ _NOT_IN_STRINGS = re.compile(r'[^ -~]|["\\?]')
 _NOT_IN_COMMENTS = re.compile(r'[^ -~]|["\\?*]')
 
 
+def name_bytes(name: str) -> bytes:
+    """A name as C holds and compares it. A file's name that is not UTF-8 keeps its own bytes."""
+    return name.encode(errors="surrogateescape")
+
+
 def mangle(text: str) -> str:
     """Text as the tail of an identifier: `conv1.w` gives `conv1_w`, and `é` gives `u00e9`."""
     return _NOT_IN_NAMES.sub(lambda m: "_" if m[0].isascii() else f"u{ord(m[0]):04x}", text)
@@ -35,5 +40,5 @@ def c_comment(text: str | bytes) -> str:
 
 
 def _escape(text: str | bytes, unsafe: re.Pattern[str]) -> str:
-    data = text.encode(errors="surrogateescape") if isinstance(text, str) else text
+    data = name_bytes(text) if isinstance(text, str) else text
     return unsafe.sub(lambda m: f"\\{ord(m[0]):03o}", data.decode("latin-1"))

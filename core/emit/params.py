@@ -9,7 +9,7 @@ from ..tensors.dtypes import DTYPES
 from ..tensors.tensor import Tensor
 from .array_sources import layout_digest, rendered, source_files
 from .arrays import Array, Style, dtype_tag
-from .ctext import identifier
+from .ctext import identifier, name_bytes
 from .shards import default_shards, shard_file, shard_of
 from .symbols import symbols
 
@@ -40,7 +40,7 @@ def params_files(
 
 def _arrays(prefix: str, tensors: Sequence[Tensor]) -> list[Array]:
     """In the order of their names' bytes, which the table is searched by."""
-    named = {tensor.name.encode(errors="surrogateescape"): tensor for tensor in tensors}
+    named = {name_bytes(tensor.name): tensor for tensor in tensors}
     if len(longest := max(named, key=len)) > LONGEST_NAME:
         raise UserError(
             f"the name of tensor {named[longest].name[:40]!r}... is over {LONGEST_NAME} bytes "

@@ -2,11 +2,13 @@
 
 from xxhash import xxh3_64_intdigest
 
+from .ctext import name_bytes
+
 MOST_SHARDS = 1024
 
 
 def shard_of(name: str, shards: int) -> int:
-    return xxh3_64_intdigest(name.encode(errors="surrogateescape")) % shards
+    return xxh3_64_intdigest(name_bytes(name)) % shards
 
 
 def default_shards(total_bytes: int, bytes_per_shard: int, most: int = 256) -> int:

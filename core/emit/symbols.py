@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ..digests import digest
-from .ctext import mangle
+from .ctext import mangle, name_bytes
 
 LONGEST_STEM = 160  # leaves room for the target's prefix within MSVC's 247 characters
 # What the header itself declares after the target's prefix.
@@ -45,5 +45,5 @@ def _stem(prefix: str, name: str) -> str:
 
 
 def _suffixed(name: str, digits: int) -> str:
-    suffix = digest(name.encode(errors="surrogateescape"))[:digits]
+    suffix = digest(name_bytes(name))[:digits]
     return f"{mangle(name)[:LONGEST_STEM]}_{suffix}"

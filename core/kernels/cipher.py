@@ -5,8 +5,8 @@ import hmac
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
+from ..emit.ctext import name_bytes
 from .includes import Piece
-from .names import name_bytes
 
 NONCE_BYTES, TAG_BYTES, HASH_BYTES = 12, 16, 16
 

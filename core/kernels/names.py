@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Sequence
 
+from ..emit.ctext import name_bytes
 from ..errors import UserError
 from ..files import Files
 from ..globs import fixed_part
@@ -25,7 +26,3 @@ def find_kernels(files: Files, patterns: Sequence[str]) -> Kernels:
                 fix = "rename one, or match both with one glob"
                 raise UserError(f"is named {name!r}, and so is {paths[name]}; {fix}", path)
     return tuple(sorted(paths.items(), key=lambda pair: name_bytes(pair[0])))
-
-
-def name_bytes(name: str) -> bytes:
-    return name.encode(errors="surrogateescape")

@@ -7,6 +7,7 @@ from ...core.models.forms import is_model, read_model, read_weights
 from ...core.models.locate import find_program
 from ...core.tensors.tensor import Tensor
 from ..console import table
+from .weights import listing, records, shape_text, shown
 
 
 def recognises(files: Files, path: str) -> bool:
@@ -14,15 +15,11 @@ def recognises(files: Files, path: str) -> bool:
 
 
 def as_json(files: Files, path: str) -> dict[str, Any]:
-    from .weights import records
-
     facts, tensors = _read(files, path, whole=True)
     return {**facts, "tensors": records(tensors)}
 
 
 def as_text(files: Files, path: str) -> str:
-    from .weights import listing, shown
-
     facts, tensors = _read(files, path, whole=False)
     heading = [f"Paddle model, {facts['form']}"]
     if version := facts.get("lite_version"):
@@ -30,7 +27,7 @@ def as_text(files: Files, path: str) -> str:
     if targets := facts.get("targets"):
         heading.append(f"optimised for {' and '.join(targets)}")
     ports = [
-        (end, shown(port["name"]), port.get("dtype", "?"), _shape(port.get("shape")))
+        (end, shown(port["name"]), port.get("dtype", "?"), shape_text(port.get("shape")))
         for end in ("input", "output")
         for port in facts[f"{end}s"]
     ]
@@ -52,9 +49,3 @@ def _read(files: Files, path: str, whole: bool) -> tuple[dict[str, Any], list[Te
         return pir.summary(files, program, whole), read_weights(files, program)
     model = read_model(files, program)
     return describe.summary(model, whole), weights.tensors(model)
-
-
-def _shape(shape: list[int] | None) -> str:
-    if shape is None:
-        return "?"
-    return "x".join("?" if size < 0 else str(size) for size in shape) or "scalar"

@@ -25,7 +25,7 @@ def as_text(tensor: Tensor, flags: dict[str, Any]) -> str:
     facts = {
         "name": shown(tensor.name),
         "dtype": tensor.dtype.name,
-        "shape": shape_text(tensor),
+        "shape": shape_text(tensor.shape),
         "size": f"{human_size(tensor.nbytes)}, {counted(tensor.count, 'element')}",
     }
     if tensor.dtype.name not in GGML_BLOCKS:

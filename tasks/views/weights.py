@@ -36,7 +36,7 @@ def listing(tensors: Sequence[Tensor], path: str) -> str:
             shown(tensor.name),
             "-" if size is None else symbol,
             tensor.dtype.name,
-            shape_text(tensor),
+            shape_text(tensor.shape),
             "-" if size is None else human_size(size),
         )
         for tensor, symbol, size in zip(tensors, names, sizes, strict=True)
@@ -74,8 +74,11 @@ def records(tensors: Sequence[Tensor]) -> list[dict[str, Any]]:
         pool.shutdown(cancel_futures=True)
 
 
-def shape_text(tensor: Tensor) -> str:
-    return "x".join(map(str, tensor.shape)) or "scalar"
+def shape_text(shape: Sequence[int] | None) -> str:
+    """`?` stands for what a model's input or output leaves open."""
+    if shape is None:
+        return "?"
+    return "x".join("?" if size < 0 else str(size) for size in shape) or "scalar"
 
 
 def shown(name: str) -> str:
