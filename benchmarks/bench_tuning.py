@@ -16,7 +16,7 @@ from .harness import Bench, Row, Step, call, remove
 
 USUAL = 100_000
 # The original's map takes g++ a time that grows faster than its size: a minute for this many keys.
-MOST_FOR_THE_ORIGINAL = 10_000
+MAX_FOR_THE_ORIGINAL = 10_000
 LAYOUTS = ("c", "mace-map", "mace-1.0", "mace-1.1")
 
 
@@ -55,8 +55,8 @@ def original_map(bench: Bench, count: int, repeats: int = 0) -> float:
 
 
 def case_large(bench: Bench) -> Iterator[Row]:
-    peer = f"binary_codegen.py + g++ on only {MOST_FOR_THE_ORIGINAL:,} keys"
-    peer_cost = original_map(bench, MOST_FOR_THE_ORIGINAL, repeats=1)
+    peer = f"binary_codegen.py + g++ on only {MAX_FOR_THE_ORIGINAL:,} keys"
+    peer_cost = original_map(bench, MAX_FOR_THE_ORIGINAL, repeats=1)
     for layout in LAYOUTS:
         cost = clean_build(bench, USUAL, layout)
         yield Row(f"{USUAL:,} keys to an object, {layout}", cost, peer, peer_cost, 10)

@@ -17,10 +17,10 @@ from .keys import load_key
 T = TypeVar("T")
 Bytes = bytes | bytearray | memoryview
 
-MOST_LOADED = 1 << 30
+MAX_LOADED = 1 << 30
 MAP_FROM = 4 << 20  # below this size, reading is as quick, and no truncation can hurt it
 # Small files add up, so once this much has been read, smaller ones are mapped too.
-_MOST_READ, _THEN_MAP_FROM = 32 << 20, 64 << 10
+_MAX_READ, _THEN_MAP_FROM = 32 << 20, 64 << 10
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
@@ -35,7 +35,7 @@ def contents(path: str, map_from: float = MAP_FROM) -> Bytes:
         if os.fstat(file.fileno()).st_size >= map_from:
             _allow_many_open_files()
             return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        if info.st_size > MOST_LOADED:
+        if info.st_size > MAX_LOADED:
             raise UserError("is over 1 GiB, the limit for a file of this kind")
         return file.readall()
 
@@ -71,7 +71,7 @@ class Files:
 
     def map(self, path: str) -> memoryview:
         """The file's bytes, without loading a large file."""
-        data = self._checked(path, MAP_FROM if self._read < _MOST_READ else _THEN_MAP_FROM)
+        data = self._checked(path, MAP_FROM if self._read < _MAX_READ else _THEN_MAP_FROM)
         self._read += len(data) if isinstance(data, bytes) else 0
         return memoryview(data)
 

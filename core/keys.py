@@ -7,7 +7,7 @@ from .errors import UserError, about
 
 KEY_BYTES = 32
 _DIGITS = "[0-9a-fA-F]{64}"
-_MOST_TEXT = 1 << 16
+_MAX_TEXT = 1 << 16
 
 
 def load_key(root: str, path: str | None, variable: str | None) -> bytes:
@@ -18,7 +18,7 @@ def load_key(root: str, path: str | None, variable: str | None) -> bytes:
         return _parse(text.encode(errors="replace"), f"${variable}")
     if path and os.path.isfile(place := os.path.join(root, path)):
         with about(path), open(place, "rb") as file:
-            return _parse(file.read(_MOST_TEXT), path)
+            return _parse(file.read(_MAX_TEXT), path)
     if not path:
         raise UserError(f"no key: set {variable} to its 64 hex digits (`bakein key new` makes one)")
     other_way = f", set {variable}" if variable else ""

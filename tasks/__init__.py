@@ -7,6 +7,6 @@ __all__ = ["task_bakein"]
 
 
 def task_bakein() -> Iterator[dict[str, Any]]:
-    from .doit_tasks import create_tasks  # so that the `bakein` command never imports doit
+    from .doit.tasks import create_tasks  # so that the `bakein` command never imports doit
 
     yield from create_tasks()

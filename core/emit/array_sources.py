@@ -13,7 +13,7 @@ from .arrays import Array, Style
 from .shards import payload_file
 from .string_rows import text_rows
 
-LARGEST_AUTO_LITERAL = 1024  # bytes; compilers read strings ten times as fast as numbers
+MAX_AUTO_LITERAL = 1024  # bytes; compilers read strings ten times as fast as numbers
 # The most bytes in a payload that holds several arrays. Sharing spares files, but clang loads the
 # whole payload for each .incbin, and standard #embed cannot take a part of one.
 _SHARED_PAYLOAD = {"asm": 4096, "embed": 0}
@@ -117,7 +117,7 @@ def _define(array: Array, style: Style, places: Places) -> _Definition:
         return _Definition(array, "values", [b"  0\n"])
     if places:
         return _Definition(array, "bytes", payload=places[array.name][0])
-    small = style.encoding == "auto" and array.nbytes <= LARGEST_AUTO_LITERAL
+    small = style.encoding == "auto" and array.nbytes <= MAX_AUTO_LITERAL
     if small or style.encoding == "literal":
         from .literal_rows import literal_rows
 

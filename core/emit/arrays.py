@@ -7,7 +7,7 @@ from zlib import crc32
 from ..files import Bytes
 from ..tensors.dtypes import DType
 from ..tensors.tensor import Tensor
-from .byte_strings import MOST_ROW_BYTES
+from .byte_strings import MAX_ROW_BYTES
 
 _FLOAT_TYPES = {"<f4": "float", "<f8": "double"}
 
@@ -34,16 +34,16 @@ class Array(NamedTuple):
     unit: int  # bytes in one `ctype`
     nbytes: int
     length: int  # units in the declaration; C has no empty arrays, so at least one
-    rows: int  # full string rows, which leave from 1 to MOST_ROW_BYTES bytes for `rest`
+    rows: int  # full string rows, which leave from 1 to MAX_ROW_BYTES bytes for `rest`
     rest: int
-    row_bytes: int = MOST_ROW_BYTES
+    row_bytes: int = MAX_ROW_BYTES
 
     @staticmethod
     def of(tensor: Tensor, prefix: str, name: str) -> "Array":
         storage, nbytes = tensor.dtype.storage, tensor.nbytes
         unit = int(storage[2:])
         ctype = _FLOAT_TYPES.get(storage) or f"{'u' * (storage[1] == 'u')}int{8 * unit}_t"
-        rows, rest = divmod(max(nbytes, 1) - 1, MOST_ROW_BYTES)
+        rows, rest = divmod(max(nbytes, 1) - 1, MAX_ROW_BYTES)
         # The length keeps `c` of target `a_b` apart from `b_c` of target `a`.
         symbol = f"bakein{len(prefix)}_{name}"
         length = max(nbytes // unit, 1)

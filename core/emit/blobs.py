@@ -1,12 +1,12 @@
 """A whole file as one array of bytes."""
 
+from ..ctext import identifier
 from ..files import Bytes
 from ..output import Output
 from ..tensors.dtypes import DTYPES
 from ..tensors.tensor import Tensor
 from .array_sources import layout_digest, rendered, source_files
 from .arrays import Array, Style
-from .ctext import identifier
 
 
 def blob_files(target: str, source: str, data: Bytes, style: Style) -> list[Output]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 # -pedantic allows 4,095 bytes a string, and MSVC 16,380 characters a line.
-MOST_ROW_BYTES = 4000
+MAX_ROW_BYTES = 4000
 
 _OCTAL_DIGITS = [bytes(48 + (byte >> shift & 7) for byte in range(256)) for shift in (6, 3, 0)]
 
@@ -22,7 +22,7 @@ class Rows(NamedTuple):
 
 def string_rows(data: bytes) -> Rows:
     """At least one row, and a width that leaves fewer spare bytes than there are rows."""
-    height = -(-len(data) // MOST_ROW_BYTES) or 1
+    height = -(-len(data) // MAX_ROW_BYTES) or 1
     width = -(-len(data) // height) or 1
     escaped = bytearray(b"\\000") * len(data)
     for place, digits in enumerate(_OCTAL_DIGITS, 1):

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from ..ctext import identifier, name_bytes
 from ..kernels.vault import Shard
 from ..output import Output
 from .byte_strings import string_rows
-from .ctext import identifier, name_bytes
 from .shards import shard_file
 
 

@@ -16,7 +16,7 @@ from .arrays import Array, blocks
 _COLUMNS = 80
 _INDENT = "  "
 _BLOCK_VALUES = 1 << 16  # their text stays in the processor's cache
-_LARGEST_TABLE = 1 << 17
+_MAX_TABLE = 1 << 17
 
 Table = np.ndarray  # a row of text for each value of a field, with NULs where other fields write
 
@@ -148,7 +148,7 @@ def _merged(fields: list[Table]) -> list[Table]:
     """Neighbouring fields joined into as few tables as stay quick to build and to look up."""
     tables = fields[:1]
     for field in fields[1:]:
-        if len(field) * len(tables[-1]) <= _LARGEST_TABLE:
+        if len(field) * len(tables[-1]) <= _MAX_TABLE:
             tables[-1] = (field[:, None] | tables[-1]).reshape(-1, field.shape[1])
         else:
             tables.append(field)

@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
 
+from ..ctext import identifier, name_bytes
 from ..errors import UserError
 from ..output import Output
 from ..tensors.dtypes import DTYPES
 from ..tensors.tensor import Tensor
 from .array_sources import layout_digest, rendered, source_files
 from .arrays import Array, Style, dtype_tag
-from .ctext import identifier, name_bytes
 from .shards import default_shards, shard_file, shard_of
 from .symbols import symbols
 
-LONGEST_NAME = 1000  # bytes; even as escapes, its string stays within every compiler's limit
+MAX_NAME_LENGTH = 1000  # bytes; even as escapes, its string stays within every compiler's limit
 # Little enough to recompile at once, and enough to repay starting the compiler.
 _SHARD_MIB = {"literal": 1, "auto": 4, "string": 4, "asm": 16, "embed": 16}
 _TENSOR_COST = 1024  # a definition takes a compiler as long as this many bytes of strings
@@ -41,9 +41,9 @@ def params_files(
 def _arrays(prefix: str, tensors: Sequence[Tensor]) -> list[Array]:
     """In the order of their names' bytes, which the table is searched by."""
     named = {name_bytes(tensor.name): tensor for tensor in tensors}
-    if len(longest := max(named, key=len)) > LONGEST_NAME:
+    if len(longest := max(named, key=len)) > MAX_NAME_LENGTH:
         raise UserError(
-            f"the name of tensor {named[longest].name[:40]!r}... is over {LONGEST_NAME} bytes "
+            f"the name of tensor {named[longest].name[:40]!r}... is over {MAX_NAME_LENGTH} bytes "
             "long; shorten it, or exclude the tensor"
         )
     ordered = [named[name] for name in sorted(named)]

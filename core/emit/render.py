@@ -6,7 +6,7 @@ from functools import cache
 import jinja2
 
 from ... import templates
-from .ctext import c_comment, c_string
+from ..ctext import c_comment, c_string
 
 _FOLDER = templates.__path__[0]
 

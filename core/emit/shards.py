@@ -2,9 +2,9 @@
 
 from xxhash import xxh3_64_intdigest
 
-from .ctext import name_bytes
+from ..ctext import name_bytes
 
-MOST_SHARDS = 1024
+MAX_SHARDS = 1024
 
 
 def shard_of(name: str, shards: int) -> int:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ..files import Bytes
 from .arrays import Array, blocks
-from .byte_strings import MOST_ROW_BYTES, string_rows
+from .byte_strings import MAX_ROW_BYTES, string_rows
 
 if TYPE_CHECKING:
     import numpy as np
@@ -16,12 +16,12 @@ _BLOCK_ROWS = 32  # their text stays in the processor's cache
 
 def text_rows(array: Array, endian: str) -> Iterator[Bytes]:
     """`{ "row", ... }, "rest"`, or for a short array only the rest."""
-    left = array.rows * MOST_ROW_BYTES
+    left = array.rows * MAX_ROW_BYTES
     # Only a large array repays the import of numpy.
     full_rows = _by_table if array.rows >= _BLOCK_ROWS else _by_translation
     if array.rows:
         yield b"{\n"
-    for block in blocks(array.stored(endian), _BLOCK_ROWS * MOST_ROW_BYTES):
+    for block in blocks(array.stored(endian), _BLOCK_ROWS * MAX_ROW_BYTES):
         rows, rest = block[:left], block[left:]
         left -= len(rows)
         if rows:
@@ -37,8 +37,8 @@ def _by_translation(data: Bytes) -> Bytes:
 def _by_table(data: Bytes) -> Bytes:
     import numpy as np
 
-    pairs = np.frombuffer(data, "<u2").reshape(-1, MOST_ROW_BYTES // 2)
-    text = np.empty((len(pairs), 4 * MOST_ROW_BYTES + 4), np.uint8)
+    pairs = np.frombuffer(data, "<u2").reshape(-1, MAX_ROW_BYTES // 2)
+    text = np.empty((len(pairs), 4 * MAX_ROW_BYTES + 4), np.uint8)
     text[:, :1], text[:, -3:] = list(b'"'), list(b'",\n')
     text[:, 1:-3] = _escaped_pairs().take(pairs).view(np.uint8)
     return text.ravel().data

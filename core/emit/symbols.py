@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from ..ctext import mangle, name_bytes
 from ..digests import digest
-from .ctext import mangle, name_bytes
 
-LONGEST_STEM = 160  # leaves room for the target's prefix within MSVC's 247 characters
+MAX_STEM_LENGTH = 160  # leaves room for the target's prefix within MSVC's 247 characters
 # What the header itself declares after the target's prefix.
 _TAKEN = re.compile(r"find|count|tensors|.*_(?:RANK|COUNT|DIM[0-9]+)")
 # Whole symbols that are not ours to define, such as that of tensor `t` in target `int8`.
@@ -41,9 +41,9 @@ def symbols(prefix: str, names: Sequence[str]) -> list[str]:
 def _stem(prefix: str, name: str) -> str:
     stem = mangle(name)
     taken = _TAKEN.fullmatch(stem) or _RESERVED.fullmatch(f"{prefix}_{stem}")
-    return _suffixed(name, 8) if taken or len(stem) > LONGEST_STEM else stem
+    return _suffixed(name, 8) if taken or len(stem) > MAX_STEM_LENGTH else stem
 
 
 def _suffixed(name: str, digits: int) -> str:
     suffix = digest(name_bytes(name))[:digits]
-    return f"{mangle(name)[:LONGEST_STEM]}_{suffix}"
+    return f"{mangle(name)[:MAX_STEM_LENGTH]}_{suffix}"

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from ..ctext import c_comment, c_string
 from ..tuning.lookup import Section
-from ..tuning.table import INT64, MOST_TEXT_BYTES, Setting
-from .ctext import c_comment, c_string
+from ..tuning.table import INT64, MAX_TEXT_BYTES, Setting
 
-_ROW_BYTES = MOST_TEXT_BYTES + 2  # the longest text, its NUL, and the row's own
-_MOST_COMMENTED = 5000  # nobody reads a longer table
+_ROW_BYTES = MAX_TEXT_BYTES + 2  # the longest text, its NUL, and the row's own
+_MAX_COMMENTED = 5000  # nobody reads a longer table
 _VALUES_A_LINE = 16
 
 
@@ -25,7 +25,7 @@ class Arrays:
         self._indices: dict[tuple[tuple[int, ...], str], int] = {}
 
         self._text(b"")  # offset 0 stands for no text
-        commented = sum(len(section.settings) for section in sections) <= _MOST_COMMENTED
+        commented = sum(len(section.settings) for section in sections) <= _MAX_COMMENTED
         for device, from_mace, settings in sections:
             span = f"{len(self.entries)}, {len(self.entries) + len(settings)}"
             self.sections.append(f"{{{self._text(device)}, {from_mace:d}, {span}}},")

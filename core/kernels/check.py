@@ -9,7 +9,7 @@ from ..digests import digest
 from ..errors import UserError
 from ..output import Check
 
-MOST_SECONDS = 120
+MAX_SECONDS = 120
 
 # The SPIR target has every extension, and is the same on every machine.
 _FLAGS = "-x cl -target spir64 -fsyntax-only -Xclang -finclude-default-header -w -ferror-limit=5"
@@ -27,12 +27,12 @@ def _run(path: str, text: bytes, version: str, defines: Sequence[str]) -> None:
     command = [clang, *_FLAGS.split(), *_PLAIN.split(), f"-cl-std=CL{version}"]
     command += [*(f"-D{define}" for define in defines), "-"]
     try:
-        result = subprocess.run(command, input=text, capture_output=True, timeout=MOST_SECONDS)
+        result = subprocess.run(command, input=text, capture_output=True, timeout=MAX_SECONDS)
     except OSError as error:
         fix = "install clang, or name it in the CLANG variable"
         raise UserError(f"`check` cannot run {clang}: {error.strerror}; {fix}", path) from None
     except subprocess.TimeoutExpired:
-        raise UserError(f"clang did not finish in {MOST_SECONDS} seconds", path) from None
+        raise UserError(f"clang did not finish in {MAX_SECONDS} seconds", path) from None
     if result.returncode:
         raise _first_error(result.stderr.decode(errors="replace"), path)
 

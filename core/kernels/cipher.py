@@ -5,7 +5,7 @@ import hmac
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
-from ..emit.ctext import name_bytes
+from ..ctext import name_bytes
 from .includes import Piece
 
 NONCE_BYTES, TAG_BYTES, HASH_BYTES = 12, 16, 16

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ..errors import UserError
 from ..files import Files
 
-_MOST_NAME = 255
+_MAX_NAME = 255
 
 
 def fix_for_missing(files: Files, name: str, includer: str, searched: Sequence[str]) -> str:
@@ -16,7 +16,7 @@ def fix_for_missing(files: Files, name: str, includer: str, searched: Sequence[s
     any_case = "".join(
         f"[{c.lower()}{c.upper()}]" if c.isascii() and c.isalpha() else glob.escape(c) for c in name
     )
-    if len(name) <= _MOST_NAME:
+    if len(name) <= _MAX_NAME:
         if path := _first(files, [glob.escape(folder) for folder in searched], any_case):
             return f"{path} differs in letter case, so spell the two alike"
         beside = glob.escape(posixpath.dirname(includer))

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
-from ..emit.ctext import c_string
+from ..ctext import c_string
 from ..errors import UserError, about
 from ..files import Files
 from .source import Include, Source, Style, scan
 
-MOST_DEPTH = 200
-MOST_INCLUDES = 100_000
-MOST_BYTES = 64 << 20
-MOST_REENTRIES = 6  # how often a cycle that only a condition can end is unrolled
+MAX_DEPTH = 200
+MAX_INCLUDES = 100_000
+MAX_BYTES = 64 << 20
+MAX_REENTRIES = 6  # how often a cycle that only a condition can end is unrolled
 # Past either of these, a header is no longer repeated just in case -D defines another's guard.
 LEAN_FROM_INCLUDES = 1000
 LEAN_FROM_BYTES = 1 << 20
@@ -61,8 +61,8 @@ class Library:
 
     def _scan(self, path: str) -> Source:
         with about(path):
-            if len(data := self.files.read(path)) > MOST_BYTES:
-                raise UserError(f"is over {MOST_BYTES >> 20} MiB, the limit for a kernel")
+            if len(data := self.files.read(path)) > MAX_BYTES:
+                raise UserError(f"is over {MAX_BYTES >> 20} MiB, the limit for a kernel")
             return scan(path, data, self.style, lambda spelling: self._find(spelling, path))
 
     def _find(self, spelling: str, includer: str) -> str | None:
@@ -126,8 +126,8 @@ class _Expansion:
 
     def _include(self, include: Include, scopes: _Scopes) -> None:
         self._includes += 1
-        if self._includes > MOST_INCLUDES or len(self._stack) > MOST_DEPTH:
-            limit = f"{MOST_DEPTH} levels or {MOST_INCLUDES} files"
+        if self._includes > MAX_INCLUDES or len(self._stack) > MAX_DEPTH:
+            limit = f"{MAX_DEPTH} levels or {MAX_INCLUDES} files"
             raise self._error(include, f"includes go past {limit}; add include guards")
         sure = scopes.guards_aside == _ALWAYS
         if include.path is None:
@@ -140,7 +140,7 @@ class _Expansion:
             header = self._once.setdefault(self._library.files.real_path(header.path), header)
         if self._skip_repeat(header):
             return None
-        if sum(each.path == header.path for each in self._stack) > MOST_REENTRIES:
+        if sum(each.path == header.path for each in self._stack) > MAX_REENTRIES:
             sure = sure and not any(each.once for each in self._stack)
             return self._fail(include, "includes itself without end; add an include guard", sure)
         self.paste(header, scopes)
@@ -172,8 +172,8 @@ class _Expansion:
 
     def _add(self, text: bytes, shared: bool = False) -> None:
         self._bytes += len(text)
-        if self._bytes > MOST_BYTES:
-            cause = f"is over {MOST_BYTES >> 20} MiB with its includes; add include guards"
+        if self._bytes > MAX_BYTES:
+            cause = f"is over {MAX_BYTES >> 20} MiB with its includes; add include guards"
             raise UserError(cause, self._stack[0].path)
         if text:
             self.pieces.append(Piece(text, shared))

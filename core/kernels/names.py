@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Sequence
 
-from ..emit.ctext import name_bytes
+from ..ctext import name_bytes
 from ..errors import UserError
 from ..files import Files
 from ..globs import fixed_part

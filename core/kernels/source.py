@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from ..ctext import c_string
 from ..digests import digest
-from ..emit.ctext import c_string
 from ..errors import UserError
 from .lexer import count_lines, logical_lines, minify, normalise
 
-MOST_NESTED_IFS = 200
+MAX_NESTED_IFS = 200
 
 # "marked" is the text as written, with #line directives; "verbatim" has none.
 Style = Literal["minified", "marked", "verbatim"]
@@ -158,8 +158,8 @@ def _directives(logical: bytes) -> Iterator[_Directive]:
 def _follow_conditionals(opened: list[_Conditional], directive: _Directive) -> _Conditional | None:
     """Keep `opened` up to date, and return the conditional whose branch ends here."""
     if directive.name.startswith(b"if"):
-        if len(opened) == MOST_NESTED_IFS:
-            raise UserError(f"#if is nested over {MOST_NESTED_IFS} deep", line=directive.line)
+        if len(opened) == MAX_NESTED_IFS:
+            raise UserError(f"#if is nested over {MAX_NESTED_IFS} deep", line=directive.line)
         opened.append(_Conditional(directive.line))
     elif directive.name.startswith((b"el", b"endif")):
         if not opened:

@@ -5,9 +5,9 @@ import shlex
 
 from ..errors import UserError, about
 from ..files import Bytes
-from . import locate
-from .checks import check_model
-from .program import Model, is_optimised
+from ..tensors.formats.paddle import locate
+from ..tensors.formats.paddle.checks import check_model
+from ..tensors.formats.paddle.program import Model, is_optimised
 from .raising import raised
 
 
@@ -19,13 +19,13 @@ def convert(
         check_model(model)
         model = raised(model, form)
         if form.startswith("protobuf"):
-            from . import pdmodel
+            from ..tensors.formats.paddle import pdmodel
 
             if form == "protobuf-separate":
                 return pdmodel.write_separate(model)
             parts = pdmodel.write(model)
         else:
-            from . import nb
+            from ..tensors.formats.paddle import nb
 
             if not unoptimised and not is_optimised(model.program):
                 raise UserError(_needs_opt(model))

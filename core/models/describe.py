@@ -4,8 +4,8 @@ import math
 from collections import Counter
 from typing import Any
 
-from .layout import Record
-from .program import (
+from ..tensors.formats.paddle.layout import Record
+from ..tensors.formats.paddle.program import (
     DATA_TYPES,
     KERNEL,
     SCALAR_FIELDS,

@@ -1,7 +1,16 @@
 """Puts back what Paddle-Lite's forms leave unsaid, where another form would be misread without."""
 
-from .locate import NAIVE_FORMS
-from .program import MESSAGES, Message, Model, Type, attribute, ops, tensor_of, variables
+from ..tensors.formats.paddle.locate import NAIVE_FORMS
+from ..tensors.formats.paddle.program import (
+    MESSAGES,
+    Message,
+    Model,
+    Type,
+    attribute,
+    ops,
+    tensor_of,
+    variables,
+)
 
 # The last version of each op to keep its values in typed lists, rather than as SCALARS.
 _BEFORE_SCALARS = {"set_value": 3, "assign_value": 0}

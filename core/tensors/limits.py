@@ -9,11 +9,11 @@ from ..files import Bytes
 from .dtypes import DTYPES, GGML_BLOCKS, DType
 from .tensor import Tensor
 
-MOST_RANK = 32
-MOST_TENSORS = 1_000_000  # in one file
-MOST_HEADER = 100_000_000  # bytes of names and shapes; the safetensors library's own limit
-MOST_ELEMENTS = 1 << 48  # zero dimensions aside, so that no stride or size can overflow
-MOST_EXPANSION = 1 << 32  # bytes that one file's sparse tensors or splats stand for
+MAX_RANK = 32
+MAX_TENSORS = 1_000_000  # in one file
+MAX_HEADER = 100_000_000  # bytes of names and shapes; the safetensors library's own limit
+MAX_ELEMENTS = 1 << 48  # zero dimensions aside, so that no stride or size can overflow
+MAX_EXPANSION = 1 << 32  # bytes that one file's sparse tensors or splats stand for
 
 
 class Expansion:
@@ -24,14 +24,14 @@ class Expansion:
 
     def add(self, tensor: Tensor) -> Tensor:
         self._total += tensor.nbytes
-        if self._total > MOST_EXPANSION:
-            raise UserError(f"its sparse tensors are over the limit of {MOST_EXPANSION:,} bytes")
+        if self._total > MAX_EXPANSION:
+            raise UserError(f"its sparse tensors are over the limit of {MAX_EXPANSION:,} bytes")
         return tensor
 
 
 def check_count(tensors: int) -> None:
-    if tensors > MOST_TENSORS:
-        raise UserError(f"holds more than {MOST_TENSORS:,} tensors, which is the limit")
+    if tensors > MAX_TENSORS:
+        raise UserError(f"holds more than {MAX_TENSORS:,} tensors, which is the limit")
 
 
 def check_names(tensors: Iterable[Tensor]) -> None:
@@ -45,13 +45,13 @@ def check_names(tensors: Iterable[Tensor]) -> None:
 
 
 def check_shape(name: str, shape: Sequence[int]) -> tuple[int, ...]:
-    if len(shape) > MOST_RANK:
-        raise UserError(f"tensor {name!r} has over {MOST_RANK} dimensions, which is the limit")
+    if len(shape) > MAX_RANK:
+        raise UserError(f"tensor {name!r} has over {MAX_RANK} dimensions, which is the limit")
     for size in shape:
         if type(size) is not int or size < 0:
             raise UserError(f"tensor {name!r} has a dimension that is negative or not a number")
-    if prod(filter(None, shape)) > MOST_ELEMENTS:
-        raise UserError(f"tensor {name!r} has a shape of more than {MOST_ELEMENTS:,} elements")
+    if prod(filter(None, shape)) > MAX_ELEMENTS:
+        raise UserError(f"tensor {name!r} has a shape of more than {MAX_ELEMENTS:,} elements")
     return tuple(shape)
 
 

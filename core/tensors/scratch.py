@@ -7,12 +7,12 @@ from tempfile import TemporaryFile
 from ..files import Bytes
 from .tensor import PIECE
 
-MOST_IN_MEMORY = 16 * PIECE
+MAX_IN_MEMORY = 16 * PIECE
 
 
 def gathered(pieces: Iterable[Bytes], size: int) -> memoryview:
     """The pieces, of `size` bytes in all, as one writable buffer; a large one is a mapped file."""
-    if size <= MOST_IN_MEMORY:
+    if size <= MAX_IN_MEMORY:
         return memoryview(bytearray().join(pieces))
     with TemporaryFile() as file:
         file.writelines(pieces)

@@ -13,9 +13,9 @@ from .tensor import Tensor
 
 # A format's name, which is also its suffix, and its module.
 WRITERS = {
-    "safetensors": ".safetensors",
-    "npz": ".npz_writer",
-    "npy": ".npy",
+    "safetensors": ".formats.safetensors",
+    "npz": ".formats.npz_writer",
+    "npy": ".formats.npy",
     "txt": ".text.printer",
     "raw": ".raw",
 }

@@ -6,13 +6,13 @@ from functools import cache
 from typing import Any
 
 from ..errors import UserError
-from .table import MOST_TEXT_BYTES, Setting, Settings, damage, is_key, shown
+from .table import MAX_TEXT_BYTES, Setting, Settings, damage, is_key, shown
 
 _COUNT, _LENGTH = struct.Struct("<q"), struct.Struct("<i")
 _CRC_BYTES = 4
 _PROGRAM_STORE_KEY = b"mace_opencl_precompiled_platform_info_key"
 _PROGRAM_STORE = "holds MACE's compiled programs, not tuning results; bake it as a blob"
-_BAD_KEY = f"a key holds a NUL, or more than {MOST_TEXT_BYTES} bytes"
+_BAD_KEY = f"a key holds a NUL, or more than {MAX_TEXT_BYTES} bytes"
 
 
 def read_records(data: bytes) -> Settings:
@@ -61,7 +61,7 @@ def has_crc(data: bytes) -> bool:
 
 
 def read_protobuf(data: bytes) -> Settings:
-    from ..protobuf import parse
+    from ..binary.protobuf import parse
 
     body = data[:-_CRC_BYTES]
     if not has_crc(data):
@@ -91,7 +91,7 @@ def _crc(body: bytes) -> bytes:
 
 @cache
 def _container() -> Any:
-    from ..protobuf import message_classes
+    from ..binary.protobuf import message_classes
 
     pair = "1 key !bytes; 2 program bytes; 3 values *uint32"
     return message_classes({"Container": "1 pairs *Pair", "Pair": pair})["Container"]

@@ -1,19 +1,19 @@
 """Paddle-Lite's OpenCL tune cache: a FlatBuffer of keys, each with signed 32-bit values."""
 
-from .. import flatbuffer
+from ..binary import flatbuffer
 from ..errors import UserError
 from .table import Setting, Settings, encoded
 
 _PAIRS = 0  # the root's only slot
 _KEY, _VALUES = 0, 1
-_MOST_ROOT_OFFSET = 32
+_MAX_ROOT_OFFSET = 32
 
 
 def recognises(head: bytes) -> bool:
     """It has no identifier. But its root table comes early, and has a single slot."""
     root = int.from_bytes(head[:4], "little")
     vtable = root - int.from_bytes(head[root : root + 4], "little", signed=True)
-    return root <= _MOST_ROOT_OFFSET and vtable >= 4 and head[vtable : vtable + 2] == b"\6\0"
+    return root <= _MAX_ROOT_OFFSET and vtable >= 4 and head[vtable : vtable + 2] == b"\6\0"
 
 
 def read(data: bytes) -> Settings:

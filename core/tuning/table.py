@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from ..errors import UserError
 
-MOST_TEXT_BYTES = 4000  # of a key, a device's name or options: each must fit one C string
+MAX_TEXT_BYTES = 4000  # of a key, a device's name or options: each must fit one C string
 INT64 = range(-(2**63), 2**63)
 
 Format = Literal["mace-1.0", "mace-1.1", "paddle-lite", "clblast", "kernel-tuner", "toml", "json"]
@@ -69,14 +69,14 @@ def damage(offset: int, cause: str) -> UserError:
 
 def is_key(key: bytes) -> bool:
     """Whether C can hold and look up this key."""
-    return len(key) <= MOST_TEXT_BYTES and 0 not in key
+    return len(key) <= MAX_TEXT_BYTES and 0 not in key
 
 
 def encoded(text: str) -> bytes:
     """A key, or a device's name, from a text file."""
     key = text.encode(errors="backslashreplace")  # JSON can spell half of a surrogate pair
     if not is_key(key):
-        raise UserError(f"{text[:60]!r} must have at most {MOST_TEXT_BYTES} bytes, and no NUL")
+        raise UserError(f"{text[:60]!r} must have at most {MAX_TEXT_BYTES} bytes, and no NUL")
     return key
 
 
@@ -89,8 +89,8 @@ def named(parameters: Mapping[str, object]) -> Setting:
     pairs = tuple((name, _parameter(name, value)) for name, value in parameters.items())
     integers = takewhile(lambda value: isinstance(value, int), (value for _, value in pairs))
     setting = Setting(tuple(map(int, integers)), pairs)
-    if len(setting.options.encode()) > MOST_TEXT_BYTES:
-        raise UserError(f"its options have more than {MOST_TEXT_BYTES} bytes")
+    if len(setting.options.encode()) > MAX_TEXT_BYTES:
+        raise UserError(f"its options have more than {MAX_TEXT_BYTES} bytes")
     return setting
 
 

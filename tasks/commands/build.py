@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from ..console import say
 from ..engine.builder import ATTEMPTS, Builder
 from ..engine.disk import Disk
-from ..report import build_aloud, prune_aloud
+from ..engine.report import build_aloud, prune_aloud
 from .selection import add_selection, selected
 
 
@@ -30,7 +30,7 @@ def run(args: Namespace) -> int:
     if not args.depfile:
         return 0 if _build(builders) else 1
 
-    from ..depfile import remove_depfile, write_depfile
+    from .depfile import remove_depfile, write_depfile
 
     # Make trusts all that is older than the depfile, so look once more after writing it.
     for _ in range(ATTEMPTS):
@@ -38,7 +38,7 @@ def run(args: Namespace) -> int:
         if not _build(builders):
             return 1
         write_depfile(args.depfile, disk, builders)
-        disk.doubt_all()
+        disk.invalidate()
         if not any(builder.why_stale() for builder in builders):
             return 0
     remove_depfile(args.depfile)  # so that Make calls us again

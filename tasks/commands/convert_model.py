@@ -6,10 +6,10 @@ from argparse import ArgumentParser, Namespace
 
 from ...core.errors import UserError
 from ...core.files import Bytes, Files
-from ...core.models.locate import NB_FORMS, PROGRAM_SUFFIX, WEIGHTS_SUFFIX
-from ...core.models.versions import check_runtime
 from ...core.output import write_file
 from ...core.sizes import human_size
+from ...core.tensors.formats.paddle.locate import NB_FORMS, PROGRAM_SUFFIX, WEIGHTS_SUFFIX
+from ...core.tensors.formats.paddle.versions import check_runtime
 from ..console import say
 
 FORMATS = ("nb", "nb1", "nb0", "naive", "protobuf", "protobuf-separate")
@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from ...core.models.convert import convert
-    from ...core.models.forms import read_model
+    from ...core.tensors.formats.paddle.forms import read_model
 
     output = args.output.replace(os.sep, "/")
     form = args.format or ("protobuf" if output.lower().endswith(PROGRAM_SUFFIX) else "nb")

@@ -9,13 +9,13 @@ from ...core.emit.render import render
 from ...core.errors import UserError, about
 from ...core.files import Files
 from ...core.keys import create_key
-from ..config import CONFIG, DEFAULT_OUTPUT
 from ..console import say
-from ..discover import KEY_FILE, KEY_VARIABLE, Proposal, proposals
 from ..engine.inputs import Unrecorded
 from ..kinds import load_kind
-from ..options import parse_options
-from ..project import Project
+from ..kinds.options import parse_options
+from ..project.config import CONFIG, DEFAULT_OUTPUT
+from ..project.discover import KEY_FILE, KEY_VARIABLE, Proposal, proposals
+from ..project.project import Project
 
 IMPORT_LINE = "from bakein.tasks import *"
 _ABOUT_THE_KEY = f"""

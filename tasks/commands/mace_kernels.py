@@ -6,11 +6,11 @@ from typing import get_args
 
 from ...core.errors import UserError
 from ...core.files import Files
-from ...core.kernels.mace import XOR_KEY, Layout
+from ...core.mace.kernels import XOR_KEY, Layout
 from ...core.output import Output, write_file
 from ..console import say
 from ..kinds import kernels
-from ..options import parse_options, parse_value
+from ..kinds.options import parse_options, parse_value
 
 IGNORES_UNKNOWN_FLAGS = True
 _DEFAULT_FOLDER, _OLDER_FOLDER = "./mace/ops/opencl/cl/", "./mace/kernels/opencl/cl/"

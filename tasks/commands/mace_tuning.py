@@ -9,12 +9,12 @@ from typing import get_args
 from ...core.emit.tuning import mace_source
 from ...core.errors import UserError
 from ...core.files import Files
+from ...core.mace.tuning_table import merge_for_mace
 from ...core.output import write_file
-from ...core.tuning.for_mace import merge_for_mace
 from ...core.tuning.formats import read_table
 from ..console import complain, say
+from ..kinds.options import parse_value
 from ..kinds.tuning import MaceKeys, MaceLayout
-from ..options import parse_value
 
 IGNORES_UNKNOWN_FLAGS = True
 

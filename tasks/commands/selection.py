@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 
-from ..config import CONFIG, load_project
-from ..options import Shards, parse_value
-from ..project import Project, Target
+from ..kinds.options import Shards, parse_value
+from ..project.config import CONFIG, load_project
+from ..project.project import Project, Target
 
 
 def add_selection(parser: ArgumentParser) -> None:

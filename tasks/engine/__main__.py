@@ -5,13 +5,13 @@ import sys
 
 from ..process import dedicate_process
 from .builder import Builder
-from .disk import Disk, MovedError
+from .disk import Disk, InputChangedError
 
 dedicate_process()
 target, project, stamps = pickle.load(sys.stdin.buffer)
 try:
     result = Builder(target, Disk(project, stamps)).attempt()
-except MovedError as error:
+except InputChangedError as error:
     result = error
 except KeyboardInterrupt:
     sys.exit(1)

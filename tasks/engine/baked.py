@@ -3,12 +3,12 @@
 import os
 from typing import NamedTuple
 
-from ...core.emit.ctext import LIBRARY_HEADER
+from ...core.ctext import LIBRARY_HEADER
 from ...core.errors import about
 from ...core.files import Files
 from ...core.output import Check, Output
 from ..kinds import load_kind
-from ..project import Target
+from ..project.project import Target
 
 
 class Baked(NamedTuple):

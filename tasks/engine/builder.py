@@ -7,9 +7,9 @@ from ...core.allocation import collector_paused
 from ...core.digests import digest_chunks
 from ...core.errors import UserError, about
 from ...core.output import Draft, Output
-from ..project import Target
+from ..project.project import Target
 from .baked import Baked, bake, run_checks
-from .disk import Disk, Facts, MovedError, WouldMapError
+from .disk import Disk, Facts, InputChangedError, WouldMapError
 from .folder import Folder
 from .inputs import Inputs, Memos
 from .outcome import Outcome
@@ -37,7 +37,7 @@ class Builder:
         With `refresh`, a fresh target stores any new stamps, so that no later run hashes again.
         """
         if not (record := self._record()):
-            return ["no record of a build"]
+            return ["first build"]
         if record.recipe != self._recipe:
             if record.recipe.get("bakein") != self._recipe["bakein"]:
                 return ["bakein changed"]
@@ -64,13 +64,13 @@ class Builder:
         for _ in range(ATTEMPTS):
             try:
                 return self.attempt()
-            except MovedError as error:
+            except InputChangedError as error:
                 moved = error
         return Outcome({}, UserError(f"{moved} keeps changing; build again when it is complete"))
 
     @collector_paused()
     def attempt(self) -> Outcome:
-        """Build once. Raises MovedError, with nothing published, if an input moved meanwhile."""
+        """Build once. If an input changes meanwhile, publish nothing and raise."""
         # Under watch, each edit of a header leaves a few memos behind that nothing will ask for.
         if len(self._memos) > _SPARE_MEMOS + _MEMOS_PER_FACT * len(self.facts()):
             self._memos.clear()
@@ -83,7 +83,7 @@ class Builder:
             from .child import attempt_in_child
 
             return attempt_in_child(self.target, self.disk)
-        except MovedError:
+        except InputChangedError:
             raise
         except Exception as error:
             inputs.check_unmoved()  # a half-written input explains any error
@@ -95,7 +95,7 @@ class Builder:
 
     def rehearse(self) -> None:
         """Fill the memos and import the emitters, so that watch's first save is as quick as any."""
-        with suppress(UserError, MovedError, WouldMapError):
+        with suppress(UserError, InputChangedError, WouldMapError):
             if not self._memos:
                 inputs = Inputs(self.disk, self._memos)
                 digest_chunks(bake(self.target, inputs, "").outputs[-1].chunks())

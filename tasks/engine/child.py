@@ -6,8 +6,8 @@ import subprocess
 import sys
 
 from ...core.errors import UserError
-from ..project import Target
-from .disk import Disk, MovedError
+from ..project.project import Target
+from .disk import Disk, InputChangedError
 from .outcome import Outcome
 
 
@@ -18,9 +18,9 @@ def attempt_in_child(target: Target, disk: Disk) -> Outcome:
     child = subprocess.run(command, input=request, stdout=subprocess.PIPE)
     if child.returncode == 0:
         result = pickle.loads(child.stdout)
-        if isinstance(result, MovedError):
+        if isinstance(result, InputChangedError):
             raise result
         return result
     if -child.returncode == getattr(signal, "SIGBUS", None):
-        raise MovedError("a mapped input")
+        raise InputChangedError("a mapped input")
     return Outcome({}, UserError(f"the process that built it ended with status {child.returncode}"))

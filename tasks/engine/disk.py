@@ -16,14 +16,14 @@ from ...core.digests import digest
 from ...core.errors import UserError
 from ...core.files import Bytes, Files, contents
 from ...core.keys import load_key
-from ..project import Project
+from ..project.project import Project
 from .folder import MARKER
 from .stamps import Stamps, digest_of, remembered, stamp_of, unsettled_for
 
 Facts = dict[str, Any]
 
 
-class MovedError(Exception):
+class InputChangedError(Exception):
     """An input is changing under us, so this attempt's result would be worthless."""
 
 
@@ -50,12 +50,12 @@ class Disk:
                 self.known[question] = None
         return self.known[question]
 
-    def doubt_all(self) -> None:
+    def invalidate(self) -> None:
         self.known.clear()
 
     def start_build(self) -> None:
         """Waiting for a lock takes time, so what we knew may be out of date."""
-        self.doubt_all()
+        self.invalidate()
 
     def place(self, path: str) -> str:
         return path if os.path.isabs(path) else self._root + path

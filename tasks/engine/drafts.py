@@ -8,7 +8,7 @@ from ...core.output import Draft, Output
 from .progress import Progress
 
 _THREADS_FROM = 4 << 20
-_MOST_THREADS = 8  # each holds buffers, and the disk is the limit by then
+_MAX_THREADS = 8  # each holds buffers, and the disk is the limit by then
 
 
 def write_drafts(label: str, outputs: list[Output], drafts: dict[str, Draft]) -> dict[str, str]:
@@ -31,7 +31,7 @@ def write_drafts(label: str, outputs: list[Output], drafts: dict[str, Draft]) ->
             return dict(map(write, outputs))
         from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
             try:  # largest first, so that no core is left with a long job at the end
                 return dict(pool.map(write, sorted(outputs, key=lambda output: -output.size)))
             finally:

@@ -9,7 +9,7 @@ from ...core.errors import UserError, about
 from ...core.files import relative
 from ...core.output import TEMPORARY, write_file
 from ..kinds import KINDS
-from ..project import Project
+from ..project.project import Project
 
 MARKER = ".bakein"  # two lines: the path of the config from here, and the kind of target
 

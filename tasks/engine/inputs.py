@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 from ...core.errors import UserError, about
 from ...core.files import Bytes, Files
 from ...core.globs import fixed_part
-from ..project import Project
-from .disk import Disk, Facts, MovedError, key_digest
+from ..project.project import Project
+from .disk import Disk, Facts, InputChangedError, key_digest
 
 T = TypeVar("T")
 Memos = dict[Hashable, tuple[Any, Facts]]
@@ -35,7 +35,7 @@ class Inputs(Files):
         if matches is None:
             with about(pattern):
                 self._disk.glob(pattern)  # again, for its error
-            raise MovedError(pattern)
+            raise InputChangedError(pattern)
         disk, folder = self._disk, fixed_part(pattern)
         inside = disk.project.is_generated(pattern) if matches else disk.is_output(folder)
         if inside and disk.project.resolve(pattern) == pattern:
@@ -69,7 +69,7 @@ class Inputs(Files):
         for question, answer in self._seen.items():
             self._disk.known.pop(question, None)
             if self._disk.answer(question) != answer:
-                raise MovedError(subject(question))
+                raise InputChangedError(subject(question))
 
     def _load(self, path: str, map_from: float) -> Bytes:
         question = f"file:{path}"
@@ -83,7 +83,7 @@ class Inputs(Files):
         except ValueError:  # no file can have a NUL in its name
             raise UserError("is not a possible file name") from None
         if trusted not in (None, self._disk.known[question]):
-            raise MovedError(path)  # a memo may already have vouched for the old bytes
+            raise InputChangedError(path)  # a memo may already have vouched for the old bytes
         self._saw(question)
         if isinstance(data, memoryview):  # only the stamp shows an edit that was undone again
             self._seen.setdefault(f"stamp:{path}", self._disk.known.get(f"stamp:{path}"))
@@ -104,7 +104,7 @@ class Inputs(Files):
     def _saw(self, question: str) -> None:
         answer = self.facts[question] = self._disk.known[question]
         if self._seen.setdefault(question, answer) != answer:
-            raise MovedError(subject(question))
+            raise InputChangedError(subject(question))
 
 
 class Unrecorded(Files):

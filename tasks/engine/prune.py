@@ -2,7 +2,7 @@
 
 import os
 
-from ..project import Project
+from ..project.project import Project
 from .folder import MARKER, Folder
 from .record import RecordFile
 

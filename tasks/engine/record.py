@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ... import core, templates
 from ...core.digests import digest, hasher
 from ...core.errors import about
-from ..project import Project, Target
+from ..project.project import Project, Target
 from .disk import Facts
 from .folder import MARKER
 from .stamps import Stamps

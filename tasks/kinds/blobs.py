@@ -6,7 +6,7 @@ from ...core.emit.shards import shard_file
 from ...core.errors import UserError
 from ...core.files import Files
 from ...core.output import Output
-from .array_options import ArrayOptions
+from .storage import ArrayOptions
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,13 +10,13 @@ from ...core.emit.shards import shard_file
 from ...core.files import Files
 from ...core.globs import fixed_part
 from ...core.output import Check, Output
-from ..options import OptionError, Shards
+from .options import OptionError, Shards
 
 if TYPE_CHECKING:
     from ...core.kernels.includes import Library
-    from ...core.kernels.mace import MaceMap
     from ...core.kernels.names import Kernels
     from ...core.kernels.source import Style
+    from ...core.mace.kernels import MaceMap
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def _bake_c(name: str, options: Options, files: Files) -> Iterator[Output]:
 
 
 def _bake_mace(name: str, options: Options, files: Files) -> Iterator[Output]:
-    from ...core.emit.kernels_mace import mace_outputs
+    from ...core.mace.kernel_map import mace_outputs
 
     mace = _mace_map(options, files)
     return mace_outputs(name, mace.entries(_kernels(options, files)), mace.layout)
@@ -128,7 +128,7 @@ def _library(options: Options, files: Files, style: "Style | None" = None) -> "L
 
 def _mace_map(options: Options, files: Files, style: "Style | None" = None) -> "MaceMap":
     from ...core.kernels.includes import Library
-    from ...core.kernels.mace import XOR_KEY, MaceMap
+    from ...core.mace.kernels import XOR_KEY, MaceMap
 
     assert options.layout != "c"
     folders = tuple(dict.fromkeys(map(fixed_part, options.sources)))

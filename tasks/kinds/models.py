@@ -6,10 +6,10 @@ from typing import Literal
 
 from ...core.errors import UserError
 from ...core.files import Files
-from ...core.models.locate import file_names
-from ...core.models.versions import check_runtime
 from ...core.output import Output
-from ..options import OptionError
+from ...core.tensors.formats.paddle.locate import file_names
+from ...core.tensors.formats.paddle.versions import check_runtime
+from .options import OptionError
 
 Format = Literal["nb", "nb1", "nb0", "naive", "protobuf"]
 
@@ -30,7 +30,7 @@ class Options:
 
 def bake(name: str, options: Options, files: Files) -> Iterator[Output]:
     from ...core.models.convert import convert
-    from ...core.models.forms import read_model
+    from ...core.tensors.formats.paddle.forms import read_model
 
     model = read_model(files, _source(options, files))
     converted = convert(model, options.format, name, options.unoptimised, options.lite_version)
@@ -43,7 +43,7 @@ def known_files(name: str, options: Options) -> list[str]:
 
 
 def sizes(options: Options, files: Files) -> dict[str, int]:
-    from ...core.models.forms import read_model
+    from ...core.tensors.formats.paddle.forms import read_model
 
     weights = read_model(files, _source(options, files)).weights
     return {weight.tensor.name: weight.tensor.nbytes for weight in weights}
@@ -51,7 +51,7 @@ def sizes(options: Options, files: Files) -> dict[str, int]:
 
 def _source(options: Options, files: Files) -> str:
     """A glob may match several files of one model."""
-    from ...core.models.locate import programs
+    from ...core.tensors.formats.paddle.locate import programs
 
     paths = files.expand([options.source])
     found = sorted({program for path in paths for program in programs(files, path)})

@@ -8,8 +8,8 @@ from ...core.emit.shards import shard_file
 from ...core.errors import UserError
 from ...core.files import Files
 from ...core.output import Output
-from ..options import OptionError, Shards
-from .array_options import ArrayOptions
+from .options import OptionError, Shards
+from .storage import ArrayOptions
 
 if TYPE_CHECKING:
     from ...core.tensors.tensor import Tensor

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from ...core.files import Files
 from ...core.output import Output, ready
-from ..options import OptionError
+from .options import OptionError
 
 if TYPE_CHECKING:
     from ...core.tuning.table import Table
@@ -34,7 +34,7 @@ class Options:
 
 def bake(name: str, options: Options, files: Files) -> Iterator[Output | str]:
     from ...core.emit import tuning as emit
-    from ...core.tuning.for_mace import merge_for_mace
+    from ...core.mace.tuning_table import merge_for_mace
     from ...core.tuning.lookup import build_lookup
 
     tables = _read(files, options.sources)

@@ -7,11 +7,11 @@ from ...core.documents import read_toml
 from ...core.errors import UserError
 from ...core.files import Files
 from ...core.sizes import human_size
-from ..config import CONFIG, load_project
 from ..console import bar, table
 from ..engine.inputs import Unrecorded
 from ..kinds import KINDS, load_kind
-from ..project import Target
+from ..project.config import CONFIG, load_project
+from ..project.project import Target
 
 _LARGEST = 10
 _BAR = 20

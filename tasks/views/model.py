@@ -3,8 +3,8 @@
 from typing import Any
 
 from ...core.files import Files
-from ...core.models.forms import is_model, read_model, read_weights
-from ...core.models.locate import find_program
+from ...core.tensors.formats.paddle.forms import is_model, read_model, read_weights
+from ...core.tensors.formats.paddle.locate import find_program
 from ...core.tensors.tensor import Tensor
 from ..console import table
 from .weights import listing, records, shape_text, shown
@@ -42,7 +42,8 @@ def as_text(files: Files, path: str) -> str:
 
 
 def _read(files: Files, path: str, whole: bool) -> tuple[dict[str, Any], list[Tensor]]:
-    from ...core.models import describe, pir, weights
+    from ...core.models import describe
+    from ...core.tensors.formats.paddle import pir, weights
 
     program, form = find_program(files, path)
     if form == "pir":

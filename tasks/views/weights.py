@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...core.emit.ctext import identifier
+from ...core.ctext import identifier
 from ...core.emit.symbols import symbols
 from ...core.files import Files
 from ...core.sizes import human_size

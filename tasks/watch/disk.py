@@ -6,8 +6,8 @@ from collections import defaultdict, deque
 from typing import Any
 
 from ...core.files import Bytes
-from ..engine.disk import Disk, MovedError, file_of
-from ..project import Project
+from ..engine.disk import Disk, InputChangedError, file_of
+from ..project.project import Project
 from .events import EVERYTHING, Events, Polling
 
 # A sweep asks everything again, for what sends no event. Its interval is at least so many seconds,
@@ -49,8 +49,8 @@ class WatchedDisk(Disk):
     def start_build(self) -> None:
         """What we know stays: an event will tell us otherwise."""
 
-    def doubt_all(self) -> None:
-        super().doubt_all()
+    def invalidate(self) -> None:
+        super().invalidate()
         for cache in (self._real_folders, self._real_files, self._askers, self._listers):
             cache.clear()
         self._sweep_within(_SOON)  # which attends to every file again
@@ -64,7 +64,7 @@ class WatchedDisk(Disk):
             self._sweep_began = None
         paths = self._events.wait(_SOON if soon else self._next_sweep - time.monotonic())
         if EVERYTHING in paths or time.monotonic() >= self._next_sweep:
-            self.doubt_all()
+            self.invalidate()
             self._next_sweep, self._sweep_began = float("inf"), time.thread_time()
             return None
         return self._doubt(paths)
@@ -93,7 +93,7 @@ class WatchedDisk(Disk):
                 return
             real = self._real_files[question] = self._ask_about(path, question)
         if self._events.is_being_written(real):
-            raise MovedError(real)
+            raise InputChangedError(real)
 
     def _ask_about(self, path: str, question: str) -> str:
         folder, name = os.path.split(path)

@@ -16,7 +16,7 @@ EVERYTHING = ""  # in place of a path: anything may have changed
 
 _SILENCE = 0.002  # ends a burst
 _SILENCE_AFTER_DELETE = 0.05  # git and some editors delete a file, then write it anew
-_LONGEST_BURST = 0.1
+_MAX_BURST = 0.1
 WRITER_PATIENCE = 0.5  # a file that stays open counts as complete after this long without a write
 # Only inotify reports a file's closing. Elsewhere every save waits out the hold, so it is short.
 _HOLD = WRITER_PATIENCE if sys.platform == "linux" else 0.1
@@ -68,7 +68,7 @@ class Events(events.FileSystemEventHandler):
         burst: dict[str, bool] = {}
         with suppress(Empty):
             item = self._queue.get(timeout=max(timeout, 0))
-            end = time.monotonic() + _LONGEST_BURST
+            end = time.monotonic() + _MAX_BURST
             while True:
                 burst.update([item] if item else [])
                 if time.monotonic() > end:

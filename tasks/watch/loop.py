@@ -6,11 +6,11 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 
 from ...core.errors import UserError
-from ..config import DEFAULT_OUTPUT
 from ..console import complain, paint, say
-from ..engine.disk import MovedError
-from ..project import Project, Target
-from ..report import prune_aloud
+from ..engine.disk import InputChangedError
+from ..engine.report import prune_aloud
+from ..project.config import DEFAULT_OUTPUT
+from ..project.project import Project, Target
 from .disk import WatchedDisk
 from .events import Events, Polling
 from .rounds import OtherTasks, Rounds
@@ -30,7 +30,7 @@ def watch(load: Load, recipes: list[str], command: str | None, poll: bool) -> in
                     loaded_from, rounds = digests, _load(load, disk)
                 if rounds and rounds.play(doubted) and command:
                     _run(command)
-            except MovedError:  # a file is half written; nothing that we doubted may be lost
+            except InputChangedError:  # a file is half written; nothing that we doubted may be lost
                 disk.wait(soon=True)
                 doubted = None
                 continue
@@ -51,7 +51,7 @@ def _load(load: Load, disk: WatchedDisk) -> Rounds | None:
     except UserError as error:
         complain(str(error))
         return None
-    disk.doubt_all()
+    disk.invalidate()
     return Rounds(targets, others, disk)
 
 

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from ...core.errors import UserError
 from ..console import complain
 from ..engine.builder import Builder
-from ..engine.disk import Facts, MovedError
+from ..engine.disk import Facts, InputChangedError
 from ..engine.outcome import Outcome
 from ..engine.reasons import broken_facts
-from ..project import Target
-from ..report import tell
+from ..engine.report import tell
+from ..project.project import Target
 from .disk import WatchedDisk
 
 
@@ -55,7 +55,7 @@ class Rounds:
             if touched or doubted is None:
                 self._unchecked.add(task)
             if self._run_others(broken, builder.target) or built.keys() & builder.target.after:
-                self._disk.doubt_all()  # their events have yet to arrive
+                self._disk.invalidate()  # their events have yet to arrive
                 self._unchecked.add(task)
             try:
                 if (broken | self._others.undone()).intersection(builder.target.after):
@@ -63,7 +63,7 @@ class Rounds:
                 elif task in self._unchecked and (why := self._why(builder, touched)):
                     reasons += why
                     built[task] = self._build(builder)
-            except MovedError:
+            except InputChangedError:
                 broken.add(task)
                 self.unfinished = True
             broken |= self._failed & {task}
@@ -93,7 +93,7 @@ class Rounds:
         task = builder.target.task
         try:
             outcome = builder.attempt()
-        except MovedError:
+        except InputChangedError:
             raise
         except Exception:
             outcome = Outcome({}, UserError(f"a bug in bakein:\n{traceback.format_exc()}"))

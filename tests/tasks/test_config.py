@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bakein.core.errors import UserError
-from bakein.tasks.config import load_project
+from bakein.tasks.project.config import load_project
 from engine_support import BLOB, CONFIG
 
 

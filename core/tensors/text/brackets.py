@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from ..limits import MOST_RANK
+from ..limits import MAX_RANK
 from .tokens import Block, Span, TextError
 
 _OPEN, _CLOSE, _VALUE = b"[]v"
@@ -46,7 +46,7 @@ def _expected(found: bytes, shape: tuple[int, ...]) -> bytes:
     """The outline of the whole shape, with brackets on the axes where `found` begins with them."""
     if 0 in shape:
         shape = shape[: shape.index(0) + 1]
-    start = found[:MOST_RANK]
+    start = found[:MAX_RANK]
     unclosed = len(start) - len(start.lstrip(b"["))
     group = b"v"
     for size in reversed(shape):

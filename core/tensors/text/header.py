@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from ...errors import UserError, suggestion
 from ..dtypes import DTYPES, DType
-from ..limits import MOST_RANK
+from ..limits import MAX_RANK
 from .tokens import TextError, quoted
 
 Dialect = Literal["current", "2019"]
@@ -78,9 +78,9 @@ def packed_shape(dtype: DType, shape: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def parse_header(text: bytes, offset: int) -> Header:
-    *dims, last = text.split(b"x", MOST_RANK + 1)
-    if len(dims) > MOST_RANK:
-        raise TextError(f"has more than {MOST_RANK} dimensions, which is the limit", offset)
+    *dims, last = text.split(b"x", MAX_RANK + 1)
+    if len(dims) > MAX_RANK:
+        raise TextError(f"has more than {MAX_RANK} dimensions, which is the limit", offset)
     for dim in dims:
         if not _DIMENSION.fullmatch(dim):
             raise TextError(f"{quoted(dim)} is not a dimension; {HOW_TO_START}", offset)

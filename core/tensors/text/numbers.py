@@ -20,7 +20,7 @@ from .floats import LAYOUTS, NAN, nan_bits
 from .header import Header
 from .tokens import Block
 
-MOST_NUMBER = 2000  # characters; the longest float64, written out in full, has 1,077
+MAX_NUMBER = 2000  # characters; the longest float64, written out in full, has 1,077
 _STRINGS = nanoarrow.c_schema(nanoarrow.large_string())
 _INTEGER = re.compile(rb"[+-]?(0x[0-9a-f]+|[0-9]+)", re.IGNORECASE)
 _HEX_FLOAT = re.compile(
@@ -99,7 +99,7 @@ def read_floats(block: Block, header: Header) -> np.ndarray:
 def _decimals(block: Block, dtype: str) -> tuple[np.ndarray, np.ndarray]:
     """Each token's value, and whether it is unread, not being a decimal number of that type."""
     count = len(block.starts)
-    block.refuse(block.ends - block.starts > MOST_NUMBER, f"is over {MOST_NUMBER} characters long")
+    block.refuse(block.ends - block.starts > MAX_NUMBER, f"is over {MAX_NUMBER} characters long")
     # Arrow's strings must touch, so the gaps are strings too, marked null: nothing is copied.
     tokens_only = bytes([0b01010101]) * (count // 4 + 1)
     buffers = [tokens_only, block.edges.astype(np.int64, copy=False), block.text]

@@ -24,7 +24,7 @@ from .tokens import repeated
 Mode = Literal["auto", "signed", "unsigned", "float", "hex"]
 
 _CHUNK_ELEMENTS = 1 << 14
-_MOST_EMPTY_ROWS = 1 << 16  # held at once; a tensor with no elements and more has no brackets
+_MAX_EMPTY_ROWS = 1 << 16  # held at once; a tensor with no elements and more has no brackets
 _PLAIN_NAME = re.compile(r"[\w./-]+(?::[0-9]+)?", re.ASCII)
 _FIRST_MARK = 0x80
 
@@ -93,7 +93,7 @@ def _text(tensor: Tensor, style: Style) -> Iterator[Bytes]:
         yield b"[" * (len(shape) - 1)
         yield from _elements(tensor.slices(step), spell, shape, shown)
         yield from _ending(shape, shown)
-    elif 0 not in shape or prod(shape[: shape.index(0)]) <= _MOST_EMPTY_ROWS:
+    elif 0 not in shape or prod(shape[: shape.index(0)]) <= _MAX_EMPTY_ROWS:
         yield from _left_out(shape)
 
 
@@ -154,7 +154,7 @@ def _ending(shape: tuple[int, ...], shown: int) -> Iterator[bytes]:
 def _left_out(shape: tuple[int, ...]) -> Iterator[bytes]:
     if len(shape) == 1 or not shape[0]:
         yield b"..." if shape[0] else b""
-    elif prod(shape[1:-1]) <= _MOST_EMPTY_ROWS:
+    elif prod(shape[1:-1]) <= _MAX_EMPTY_ROWS:
         yield from repeated(b"[%b]" % b"".join(_left_out(shape[1:])), shape[0])
     else:
         for _ in range(shape[0]):

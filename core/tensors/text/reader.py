@@ -11,8 +11,8 @@ from typing import cast
 
 from ...errors import UserError, about
 from ...files import Bytes, Files
-from .. import npy
-from ..limits import MOST_EXPANSION, check_count, check_shape
+from ..formats import npy
+from ..limits import MAX_EXPANSION, check_count, check_shape
 from ..raw import read_raw, stem
 from ..tensor import Tensor
 from .data import read_data
@@ -114,8 +114,8 @@ class _Reader:
         pieces: list[Bytes] = [data]
         if len(data) != nbytes:
             self.splat_bytes += nbytes
-            if self.splat_bytes > MOST_EXPANSION:
-                raise UserError(f"splats and zeros pass the limit of {MOST_EXPANSION:,} bytes")
+            if self.splat_bytes > MAX_EXPANSION:
+                raise UserError(f"splats and zeros pass the limit of {MAX_EXPANSION:,} bytes")
             pieces = list(repeated(bytes(data), nbytes // len(data)))
         if used := prod(shape) % dtype.block_elements:  # the rest of a packed last byte is zero
             last = pieces.pop()

@@ -2,14 +2,14 @@ import random
 
 import pytest
 
-from bakein.core.emit.byte_strings import MOST_ROW_BYTES, string_rows
+from bakein.core.emit.byte_strings import MAX_ROW_BYTES, string_rows
 from bakein.core.emit.render import render
 from support import STRICT, run, tool
 
 SAMPLES = [
     b"",
     b"??/ \x01a\x007",
-    *(random.Random(size).randbytes(size) for size in (MOST_ROW_BYTES, 4001, 70_000)),
+    *(random.Random(size).randbytes(size) for size in (MAX_ROW_BYTES, 4001, 70_000)),
 ]
 
 

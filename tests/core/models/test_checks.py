@@ -5,7 +5,7 @@ from math import prod
 import pytest
 
 from bakein.core.errors import UserError
-from bakein.core.models.program import AttrType, Type, attribute, ops, weight
+from bakein.core.tensors.formats.paddle.program import AttrType, Type, attribute, ops, weight
 from model_support import FORMS, editable, encode, new_attribute
 
 

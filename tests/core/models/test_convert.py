@@ -6,12 +6,12 @@ import sys
 import pytest
 
 from bakein.core.errors import UserError
-from bakein.core.models import flat, naive
 from bakein.core.models.convert import convert
 from bakein.core.models.describe import summary
-from bakein.core.models.forms import read_model
-from bakein.core.models.program import AttrType, Type, attribute, weight
-from bakein.core.models.versions import check_runtime
+from bakein.core.tensors.formats.paddle import flat, naive
+from bakein.core.tensors.formats.paddle.forms import read_model
+from bakein.core.tensors.formats.paddle.program import AttrType, Type, attribute, weight
+from bakein.core.tensors.formats.paddle.versions import check_runtime
 from model_support import (
     FORMS,
     LITE_FORMS,
@@ -78,7 +78,8 @@ def test_converting_imports_no_numpy_and_leaves_the_users_flatbuffers_alone():
     script = f"""if True:
         import sys
         from bakein.core.files import Files
-        from bakein.core.models import convert, forms
+        from bakein.core.models import convert
+        from bakein.core.tensors.formats.paddle import forms
         convert.convert(forms.read_model(Files(), {str(PADDLE / "control/opt_pb")!r}), "nb", "m")
         assert "numpy" not in sys.modules
         import flatbuffers
@@ -252,10 +253,10 @@ def test_an_attribute_given_twice_is_refused():
 
 
 def test_the_limits_of_the_flatbuffers_forms_are_refusals(monkeypatch):
-    monkeypatch.setattr(flat, "MOST_STREAMED_WEIGHTS", 5)
+    monkeypatch.setattr(flat, "MAX_STREAMED_WEIGHTS", 5)
     with pytest.raises(UserError, match="has 6 weights, and nb holds 5; choose nb1"):
         encode(load("tinyconv/opt_pb"), "nb")
-    monkeypatch.setattr(flat, "MOST_BUFFER_BYTES", 1000)
+    monkeypatch.setattr(flat, "MAX_BUFFER_BYTES", 1000)
     with pytest.raises(UserError, match="too large"):
         encode(load("tinyconv/opt_pb"), "nb1")
 

@@ -11,8 +11,8 @@ import pytest
 from bakein.core.errors import UserError
 from bakein.core.files import Files
 from bakein.core.models.describe import summary
-from bakein.core.models.forms import is_model, read_model, read_weights
-from bakein.core.models.program import AttrType, attribute
+from bakein.core.tensors.formats.paddle.forms import is_model, read_model, read_weights
+from bakein.core.tensors.formats.paddle.program import AttrType, attribute
 from model_support import (
     PADDLE,
     PROGRAMS,
@@ -147,7 +147,7 @@ def test_recognising_a_model_imports_nothing_heavy():
     script = f"""if True:
         import sys
         from bakein.core.files import Files
-        from bakein.core.models.forms import is_model
+        from bakein.core.tensors.formats.paddle.forms import is_model
         assert is_model(Files(), {str(PADDLE / "tinyconv/pb")!r})
         print({{"numpy", "google", "flatbuffers"}} & set(sys.modules))"""
     assert run(sys.executable, "-c", script).stdout == "set()\n"

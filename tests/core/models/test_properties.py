@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bakein.core.errors import UserError
-from bakein.core.models import pir
 from bakein.core.models.describe import summary
-from bakein.core.models.forms import read_model, read_weights
-from bakein.core.models.program import (
+from bakein.core.tensors.formats.paddle import pir
+from bakein.core.tensors.formats.paddle.forms import read_model, read_weights
+from bakein.core.tensors.formats.paddle.program import (
     DATA_TYPES,
     LITE_DATA_TYPES,
     MESSAGES,

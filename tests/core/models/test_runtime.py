@@ -2,7 +2,14 @@
 
 import pytest
 
-from bakein.core.models.program import AttrType, Type, attribute, is_optimised, ops, weight
+from bakein.core.tensors.formats.paddle.program import (
+    AttrType,
+    Type,
+    attribute,
+    is_optimised,
+    ops,
+    weight,
+)
 from model_support import (
     FORMS,
     LITE_FORMS,

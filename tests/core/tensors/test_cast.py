@@ -1,12 +1,12 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from weights_files import bits, noise
 
 from bakein.core.errors import UserError
 from bakein.core.tensors.arrays import from_numpy, numpy_dtype, to_numpy
 from bakein.core.tensors.cast import OutOfRangeError, cast, narrow
 from bakein.core.tensors.dtypes import DTYPES
+from weights_support import bits, noise
 
 NARROW = ["float16", "bfloat16", *(f"float8_e{x}" for x in ("4m3fn", "4m3fnuz", "5m2", "5m2fnuz"))]
 

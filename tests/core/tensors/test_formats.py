@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from onnx import helper
 from onnx.numpy_helper import from_array
 from safetensors.numpy import save_file
-from weights_files import TFLite, assert_holds, noise, read, refusal, save_gguf
 
 from bakein.core.errors import UserError
 from bakein.core.files import Files
@@ -23,6 +22,7 @@ from bakein.core.tensors.formats import FORMATS, read_all
 from bakein.core.tensors.raw import read_raw
 from bakein.core.tensors.writers import write_tensors
 from support import run
+from weights_support import TFLite, assert_holds, noise, read, refusal, save_gguf
 
 W = noise("f4")
 

@@ -2,11 +2,11 @@ import gguf
 import numpy as np
 import pytest
 from gguf import GGMLQuantizationType as Kind
-from weights_files import assert_holds, noise, read, refusal, save_gguf
 
 from bakein.core.files import Files
 from bakein.core.tensors.dtypes import GGML_BLOCKS
 from bakein.core.tensors.formats import read_all
+from weights_support import assert_holds, noise, read, refusal, save_gguf
 
 ARRAYS = {code: noise(code, (2, 3, 5)) for code in ("f2", "f4", "f8", "i1", "i2", "i4", "i8")}
 

@@ -5,12 +5,12 @@ import zipfile
 import ml_dtypes
 import numpy as np
 import pytest
-from weights_files import assert_holds, bits, noise, read, refusal
 
 from bakein.core.errors import UserError
 from bakein.core.tensors import arrays, scratch
 from bakein.core.tensors.arrays import from_numpy, to_numpy
 from bakein.core.tensors.writers import write_tensors
+from weights_support import assert_holds, bits, noise, read, refusal
 
 CODES = ["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
 ARRAYS = {code: noise(code, (2, 3, 5)) for code in CODES}
@@ -44,7 +44,7 @@ class TestTransposedAndBigEndianArraysGiveLogicalValuesInRowMajorOrder:
     @pytest.mark.parametrize("shape", [(700, 500), (2, 3, 60_000), (180_000, 2)])
     def test_in_many_pieces(self, tmp_path, monkeypatch, order, byte_order, shape):
         monkeypatch.setattr(arrays, "_REORDERED", 400_000)
-        monkeypatch.setattr(scratch, "MOST_IN_MEMORY", 400_000)
+        monkeypatch.setattr(scratch, "MAX_IN_MEMORY", 400_000)
         array = noise("f4", shape)
         np.savez_compressed(tmp_path / "w.npz", w=stored(array, order, byte_order))
         assert len(list(read(tmp_path / "w.npz")["w"].pieces())) > 1

@@ -3,7 +3,8 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 from onnx.numpy_helper import from_array
-from weights_files import assert_holds, noise, read, refusal
+
+from weights_support import assert_holds, noise, read, refusal
 
 TYPES = {name: n for name, n in TensorProto.DataType.items() if name not in ("UNDEFINED", "STRING")}
 W = noise("f4")

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import safetensors
 from safetensors.numpy import load_file, save_file
-from weights_files import assert_holds, bits, noise, read, refusal, safetensors_bytes
 
 from bakein.core.errors import UserError
 from bakein.core.files import Files
@@ -14,6 +13,7 @@ from bakein.core.tensors.arrays import from_numpy
 from bakein.core.tensors.formats import read_all
 from bakein.core.tensors.writers import write_tensors
 from support import run
+from weights_support import assert_holds, bits, noise, read, refusal, safetensors_bytes
 
 PLAIN = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64"
 NARROW = {"BF16": "bfloat16", "F8_E4M3": "float8_e4m3fn", "F8_E8M0": "float8_e8m0fnu"}

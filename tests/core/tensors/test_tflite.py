@@ -2,7 +2,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 import tflite
-from weights_files import TFLite, assert_holds, noise, read, refusal
+
+from weights_support import TFLite, assert_holds, noise, read, refusal
 
 CODES = ["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
 W = noise("i1")

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from gguf import GGMLQuantizationType as Kind
 from safetensors.numpy import save_file
-from weights_files import assert_holds, noise, read, save_gguf
 
 from bakein.tasks.cli import main
 from support import FIXTURES, doc_blocks, run
+from weights_support import assert_holds, noise, read, save_gguf
 
 ARRAYS = {code: noise(code) for code in ("b1", "i1", "u2", "i8", "f2", "f4", "f8", "c8")}
 ARRAYS |= {"a b/é": np.array(-0.0), "empty": np.zeros((0, 3), "f4")}

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from gguf import GGMLQuantizationType as Kind
 from safetensors.numpy import save_file
-from weights_files import noise, save_gguf
 
 from bakein.core.tensors.arrays import from_numpy
 from bakein.core.tensors.writers import write_tensors
 from bakein.tasks.cli import main
 from support import FIXTURES
+from weights_support import noise, save_gguf
 
 
 @pytest.fixture

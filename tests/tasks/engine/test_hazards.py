@@ -295,7 +295,7 @@ def test_sys_exit_in_an_action(built):
 @pytest.mark.parametrize("parallel", ["thread", "process"])
 def test_parallel_output_neither_leaks_nor_vanishes(project, parallel):
     printed = fill(project).doit("-n", "2", "-P", parallel).stdout
-    assert [printed.count(f"{task}: no record of a build") for task in TASKS] == [1] * 4
+    assert [printed.count(f"{task}: first build") for task in TASKS] == [1] * 4
     assert project.outputs() == clean_build(project)
 
 

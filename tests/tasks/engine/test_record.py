@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bakein.tasks.engine.record import Record, RecordFile
-from bakein.tasks.project import Project
+from bakein.tasks.project.project import Project
 
 RECORD = Record({"kind": "blobs"}, {"file:é": "1", "glob:*": ["é"]}, {"a.c": "2"}, {}, ["3"], {})
 

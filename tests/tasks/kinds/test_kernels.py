@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from bakein.core.files import Files
 from bakein.tasks.kinds import kernels
-from bakein.tasks.options import OptionError, parse_options
+from bakein.tasks.kinds.options import OptionError, parse_options
 from kernel_support import KERNELS, decrypted, mace_map, write_all
 from support import KEY, STRICT, Project, doc_blocks, run, tool
 

@@ -11,7 +11,7 @@ from arrays_support import DUMP, ENCODINGS, dumped
 from bakein.core.errors import UserError
 from bakein.core.files import Files
 from bakein.tasks.kinds import params
-from bakein.tasks.options import parse_options
+from bakein.tasks.kinds.options import parse_options
 from support import doc_blocks, run
 
 WEIGHTS = {

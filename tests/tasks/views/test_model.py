@@ -3,7 +3,7 @@ import json
 import pytest
 
 from bakein.core.files import Files
-from bakein.core.models.program import AttrType
+from bakein.core.tensors.formats.paddle.program import AttrType
 from bakein.tasks.views import model as view
 from model_support import PADDLE, SAMPLES, Memory, editable, encode, expected, new_attribute
 

@@ -1,0 +1,1 @@
+"""Cursors and schemas for binary files: plain bytes, protobuf and FlatBuffers."""

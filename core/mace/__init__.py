@@ -1,0 +1,1 @@
+"""All that is particular to MACE: its kernel map and its tuning layouts."""

@@ -1,0 +1,115 @@
+"""Which module reads a weights file. Each is imported only when a file of its format turns up."""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from importlib import import_module
+from typing import NamedTuple
+
+from ...allocation import collector_paused
+from ...errors import UserError, about
+from ...files import Files
+from ..limits import check_count, check_names
+from ..sidecars import other_part, part_number
+from ..tensor import Tensor
+
+
+class Format(NamedTuple):
+    module: str
+    suffixes: tuple[str, ...]
+    magic: bytes | None = None  # a pattern for the first bytes, tried when no suffix is known
+    function: str = "read"
+
+
+INDEX = ".index.json"
+FORMATS = (
+    Format(".safetensors", (INDEX,), rb'\s*\{.*"(?:total_size|weight_map)"', "read_index"),
+    Format(".safetensors", (".safetensors",), rb'.{4}\0{4}\{\s*"'),
+    Format(".npy", (".npy",), rb"\x93NUMPY"),
+    Format(".npz", (".npz",)),
+    Format(".onnx", (".onnx",)),
+    Format(".gguf", (".gguf",), rb"GGUF"),
+    Format(".tflite", (".tflite", ".lite"), rb".{4}TFL3"),
+    Format("..text.reader", (".txt",)),
+    Format(
+        ".pickles",
+        (".pt", ".pth", ".ckpt", ".pdparams", ".pkl", ".pickle"),
+        rb"\x80[\x02-\x05][\x8a\x95c}\](]|PK\x03\x04.*\.pkl",
+    ),
+)
+
+
+def find_format(files: Files, path: str) -> Format | None:
+    """The format that the file's name declares, or failing that its first bytes."""
+    if named := [known for known in FORMATS if path.lower().endswith(known.suffixes)]:
+        return named[0]
+    start = b"" if files.is_dir(path) else bytes(files.map(path)[:256])
+    return next((f for f in FORMATS if f.magic and re.match(f.magic, start, re.DOTALL)), None)
+
+
+def read_tensors(files: Files, path: str) -> list[Tensor]:
+    """The tensors of a weights file or a Paddle model. Their data is not touched yet."""
+    with about(path), collector_paused():
+        tensors = _reader(files, path)(files, path)
+        check_count(len(tensors))
+        check_names(tensors)
+        return tensors
+
+
+def read_all(files: Files, *matches: Sequence[str]) -> list[Tensor]:
+    """The tensors of the files that one glob or several matched, as one set of weights."""
+    paths = dict.fromkeys(path for found in matches for path in _unindexed(found))
+    return joined({path: read_tensors(files, path) for path in _leading(files, paths)})
+
+
+def joined(by_file: Mapping[str, list[Tensor]]) -> list[Tensor]:
+    """Every file's tensors, so long as no two files use one name."""
+    homes: dict[str, str] = {}
+    for path, tensors in by_file.items():
+        for tensor in tensors:
+            if (home := homes.setdefault(tensor.name, path)) != path:
+                raise UserError(f"tensor {tensor.name!r} is in {home} too; narrow the source", path)
+    return [tensor for tensors in by_file.values() for tensor in tensors]
+
+
+def refuse_folder(files: Files, path: str) -> None:
+    """A folder may hold one model in several forms, and stray files, so the user must choose."""
+    if files.is_dir(path):
+        inside = files.glob(posixpath.join(path, "*"))
+        found = [name for f in FORMATS for name in inside if name.lower().endswith(f.suffixes)]
+        fix = f"name the weights in it, such as {found[0]}" if found else "name a file"
+        raise UserError(f"is a folder, and not a Paddle model; {fix}", path)
+
+
+def _unindexed(paths: Sequence[str]) -> Iterator[str]:
+    """One glob's matches, less those that an index among them speaks for."""
+    indexed = {posixpath.dirname(path) for path in paths if path.lower().endswith(INDEX)}
+    for path in paths:
+        if posixpath.dirname(path) not in indexed or not path.lower().endswith(".safetensors"):
+            yield path
+
+
+def _leading(files: Files, paths: Collection[str]) -> Iterator[str]:
+    """The paths, less those that a split GGUF's first part speaks for."""
+    for path in paths:
+        number, total = part_number(path)
+        if total > 1:  # each part vouches for the next, in a ring, so a glob cannot miss a lost one
+            other_part(files, path, number % total + 1)
+        follows = number > 1 and path.lower().endswith(".gguf")
+        if not (follows and other_part(files, path, 1) in paths):
+            yield path
+
+
+def _reader(files: Files, path: str) -> Callable[[Files, str], list[Tensor]]:
+    if found := find_format(files, path):
+        return getattr(import_module(found.module, __package__), found.function)
+    from .paddle import forms
+
+    if forms.is_model(files, path):
+        return forms.read_weights
+    refuse_folder(files, path)
+    suffixes = ", ".join(known.suffixes[0] for known in FORMATS[:-1])
+    raise UserError(
+        f"is not in a weights format that bakein reads ({suffixes}, Paddle); "
+        "if it is raw data, state its dtype and shape"
+    )

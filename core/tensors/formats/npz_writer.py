@@ -1,0 +1,60 @@
+"""Writes .npz, stored: that can be mapped, and is the same under every version of zlib."""
+
+import io
+import zipfile
+from collections.abc import Iterator, Sequence
+
+from ...errors import UserError
+from ...files import Bytes
+from ..tensor import Tensor
+from . import npy
+
+
+class _Outline(io.RawIOBase):
+    """A stand-in for the file that keeps what zipfile writes around the members' data.
+
+    On a stream, zipfile would put each size and checksum after its data, where readers that go from
+    front to back, as those for C++ do, cannot use them. So the data is gone over twice.
+    """
+
+    def __init__(self) -> None:
+        self._place = 0
+        self.written: dict[int, Bytes] = {}
+        self.in_data = False
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._place = offset
+        return offset
+
+    def tell(self) -> int:
+        return self._place
+
+    def write(self, data: Bytes) -> int:  # pyright: ignore[reportIncompatibleMethodOverride]
+        if not self.in_data:
+            self.written[self._place] = data
+        self._place += len(data)
+        return len(data)
+
+
+def write(tensors: Sequence[Tensor]) -> Iterator[Bytes]:
+    headers = [npy.format_header(tensor) for tensor in tensors]
+    outline = _Outline()
+    with zipfile.ZipFile(outline, "w") as archive:
+        for tensor, header in zip(tensors, headers, strict=True):
+            with archive.open(_entry(tensor, len(header)), "w") as member:
+                outline.in_data = True
+                member.write(header)
+                member.writelines(tensor.pieces())
+                outline.in_data = False
+            yield outline.written.popitem()[1]
+            yield header
+            yield from tensor.pieces()
+    yield from outline.written.values()
+
+
+def _entry(tensor: Tensor, header_size: int) -> zipfile.ZipInfo:
+    info = zipfile.ZipInfo(name := f"{tensor.name}.npy")  # dated 1980
+    if info.filename != name or len(name.encode()) >= 1 << 16:
+        raise UserError(f"a zip archive cannot hold the name {tensor.name!r}")
+    info.create_system, info.file_size = 3, header_size + tensor.nbytes
+    return info

@@ -1,0 +1,1 @@
+"""Reads and writes each form of a Paddle or Paddle-Lite model."""

@@ -1,0 +1,108 @@
+"""What Paddle-Lite can load from each form, and what becomes of an attribute that it cannot."""
+
+from typing import NamedTuple
+
+from ....errors import UserError
+from .layout import Record
+from .locate import NAIVE_FORMS
+from .program import (
+    MESSAGES,
+    SCALAR_FIELDS,
+    VALUE_FIELDS,
+    AttrType,
+    Message,
+    Type,
+    arguments,
+    attribute,
+    label,
+)
+from .versions import is_before
+
+_ATTRIBUTES = frozenset(
+    {*range(AttrType.BOOLEAN + 1), AttrType.BLOCK, AttrType.LONG, AttrType.LONGS}
+)
+_DOUBLES = frozenset({AttrType.FLOAT64, AttrType.FLOAT64S})
+_WEIGHTS = frozenset({Type.INT8, Type.UINT8, Type.INT16, Type.INT32, Type.INT64, Type.FP32})
+_NEVER_READ = {"op_callstack", "op_namescope", "op_role", "op_role_var", "workspace_size_MB"}
+_LISTS = {AttrType.BOOLEANS, AttrType.BLOCKS, AttrType.FLOAT64S, AttrType.VARS, AttrType.SCALARS}
+
+# Where ops kept their `values` before there were SCALARS, by the op's `dtype`.
+_ASSIGNED = {
+    Type.BOOL: ("bool_values", AttrType.INTS, lambda value: int(bool(value))),
+    Type.INT32: ("int32_values", AttrType.INTS, int),
+    Type.INT64: ("int64_values", AttrType.LONGS, int),
+    Type.FP32: ("fp32_values", AttrType.FLOATS, float),
+}
+_TYPED_VALUES = {
+    "assign_value": _ASSIGNED,
+    "set_value": _ASSIGNED | {Type.FP64: ("fp64_values", AttrType.FLOAT64S, float)},
+}
+
+
+class Abilities(NamedTuple):
+    name: str
+    attribute_types: frozenset[int]
+    weight_types: frozenset[int]
+    lod: bool  # of weights
+    any_bytes: bool  # in a list of strings, rather than UTF-8 alone
+
+    def holds(self, attr: Message) -> bool:
+        if attr.type == AttrType.STRINGS and not self.any_bytes:
+            text = b"\n".join(attr.strings)
+            return text.decode(errors="ignore").encode() == text
+        return attr.type in self.attribute_types
+
+
+def abilities(form: str, runtime: str) -> Abilities:
+    if form in NAIVE_FORMS:
+        return Abilities(form, _ATTRIBUTES, _WEIGHTS | {Type.FP64}, lod=True, any_bytes=True)
+    old = is_before(runtime, (2, 13))
+    return Abilities(
+        f"{form} in {runtime}" if old else form,
+        _ATTRIBUTES if old else _ATTRIBUTES | _DOUBLES,
+        _WEIGHTS | {Type.BOOL, Type.FP16},
+        lod=False,
+        any_bytes=False,
+    )
+
+
+def lower_attribute(op: Message, attr: Message, able: Abilities) -> Record | None:
+    """What stands in for an attribute that the form cannot hold; None if nothing need."""
+    is_empty = attr.type in _LISTS and not getattr(attr, VALUE_FIELDS[attr.type])
+    if is_empty or attr.name in _NEVER_READ:
+        return None
+    if (attr.name, attr.type) == ("values", AttrType.SCALARS):
+        typed = _typed_values(op, attr)
+        if typed and typed["type"] in able.attribute_types:
+            return typed
+    kind = "not UTF-8" if attr.type == AttrType.STRINGS else label(AttrType, attr.type)
+    raise UserError(
+        f"attribute {attr.name!r} is {kind}, which Paddle-Lite cannot load from {able.name}"
+    )
+
+
+def check_values(op: Message) -> None:
+    """Opt writes SCALARS as the INT 0, and exits as if all were well."""
+    values = attribute(op, "values") if op.type in _TYPED_VALUES else None
+    if values and values.type == AttrType.INT:
+        lists = (attr for attr in op.attrs if attr.name.endswith("_values"))
+        tensors = arguments(slot for slot in op.inputs if slot.parameter == "ValueTensor")
+        if not tensors and not any(a.ints or a.longs or a.floats or a.float64s for a in lists):
+            raise UserError(
+                "opt lost attribute 'values', so the op would crash; before opt, convert the "
+                "model to nb with --unoptimised and back to protobuf, which lowers it"
+            )
+
+
+def _typed_values(op: Message, attr: Message) -> Record | None:
+    dtype = attribute(op, "dtype")
+    if not dtype or not (found := _TYPED_VALUES.get(op.type, {}).get(dtype.i)):
+        return None
+    name, kind, cast = found
+    try:
+        values = [cast(getattr(scalar, SCALAR_FIELDS[scalar.type][0])) for scalar in attr.scalars]
+        field = VALUE_FIELDS[kind]
+        narrowed = MESSAGES["Attr"](**{field: values})
+    except (KeyError, TypeError, ValueError, OverflowError):  # complex, or out of range
+        return None
+    return {"name": name, "type": kind, field: getattr(narrowed, field)}

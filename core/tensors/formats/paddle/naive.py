@@ -1,0 +1,181 @@
+"""Paddle-Lite's naive encoding: every field of every struct in order, with no tags or padding."""
+
+import struct
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+from ....errors import UserError
+from ....files import Bytes
+from .layout import CODES, Cursor, Record, pack, parse_rows
+from .program import LITE_DATA_TYPES, LITE_KINDS, Type, Weight, weight
+
+_STRUCTS = parse_rows(
+    {
+        "Program": "blocks [Block]; version Version",
+        "Version": "version i64",
+        "Block": "idx i32; parent_idx i32; vars [Var]; ops [Op]; forward_block_idx i32",
+        "Var": "name str; type VarType; persistable bool",
+        "VarType": """kind enum; selected_rows Tensor; lod_tensor LoD; tensor_array LoD;
+            reader Reader; tuple Tuple""",
+        "Reader": "lod_tensor [LoD]",
+        "Tuple": "element_type [enum]",
+        "LoD": "tensor Tensor; lod_level i32",
+        "Tensor": "data_type hint; dims [i64]",
+        "Op": "type str; inputs [Slot]; outputs [Slot]; attrs [Attr]; is_target bool",
+        "Slot": "parameter str; arguments [str]",
+        "Attr": """name str; type i32; i i32; f f32; s bytes; ints [i32]; floats [f32];
+            strings [bytes]; b bool; bools [bool]; block_idx i32; l i64; blocks_idx [i32];
+            longs [i64]""",
+        "Weights": "params [Param]",
+        "Param": """name str; model_version u32; lod_level u64; lod [Level]; tensor_version u32;
+            data_type enum; dims [i64]; data view""",
+        "Level": "offsets [u64]",
+    }
+)
+# This encoding numbers the types in its own order.
+_TYPES = [*LITE_DATA_TYPES, *LITE_KINDS, Type.RAW, Type.TUPLE]
+_COUNT = struct.Struct("<Q")
+
+
+def read_program(data: Bytes) -> Record:
+    return _read_whole("Program", data)
+
+
+def write_program(program: Record) -> bytes:
+    return b"".join(_write_whole("Program", program))
+
+
+def read_weights(data: Bytes) -> list[Weight]:
+    return [
+        weight(p["name"], p["data_type"], p["dims"], p["data"])._replace(
+            lod=[level["offsets"] for level in p["lod"]]
+        )
+        for p in _read_whole("Weights", data)["params"]
+    ]
+
+
+def write_weights(weights: list[Weight]) -> list[Bytes]:
+    params = [
+        {
+            "name": tensor.name,
+            "lod_level": len(lod),
+            "lod": [{"offsets": level} for level in lod],
+            "data_type": data_type,
+            "dims": tensor.shape,
+            "data": tensor.data(),
+        }
+        for tensor, data_type, lod, _ in weights
+    ]
+    return _write_whole("Weights", {"params": params})
+
+
+def _read_whole(name: str, data: Bytes) -> Record:
+    cursor = Cursor(data)
+    record = _codec(name).read(cursor)
+    cursor.finish(f"the {name.lower()}")
+    return record
+
+
+def _write_whole(name: str, record: Record) -> list[Bytes]:
+    chunks: list[Bytes] = []
+    _codec(name).write(record, chunks.append)
+    return chunks
+
+
+Emit = Callable[[Bytes], None]
+
+
+class _Codec(NamedTuple):
+    read: Callable[[Cursor], Any]
+    write: Callable[[Any, Emit], None]
+    zero: Any
+
+
+@cache
+def _codec(name: str, is_list: bool = False) -> _Codec:
+    if is_list:
+        return _numbers(CODES[name]) if name in CODES else _list(_codec(name))
+    if name in CODES:
+        return _number(CODES[name])
+    if name in _STRUCTS:
+        return _struct({f.name: _codec(f.type, f.is_list) for f in _STRUCTS[name]})
+    return {
+        "view": _Codec(_read_sized, _write_sized, b""),
+        "bytes": _Codec(lambda cursor: bytes(_read_sized(cursor)), _write_sized, b""),
+        "str": _Codec(_read_text, lambda text, emit: _write_sized(text.encode(), emit), ""),
+        "enum": _Codec(_read_type, _write_type, 0),
+        "hint": _Codec(_read_hint, _write_type, 0),
+    }[name]
+
+
+def _struct(fields: dict[str, _Codec]) -> _Codec:
+    def write(record: Record, emit: Emit) -> None:
+        for name, codec in fields.items():
+            codec.write(record.get(name, codec.zero), emit)
+
+    return _Codec(lambda cursor: {name: c.read(cursor) for name, c in fields.items()}, write, {})
+
+
+def _list(item: _Codec) -> _Codec:
+    def write(items: list[Any], emit: Emit) -> None:
+        emit(_COUNT.pack(len(items)))
+        for value in items:
+            item.write(value, emit)
+
+    # Each item takes some bytes, so a false count soon meets the end of the data.
+    return _Codec(lambda cursor: [item.read(cursor) for _ in range(_count(cursor))], write, ())
+
+
+def _number(code: str) -> _Codec:
+    form = struct.Struct(f"<{code}")
+    return _Codec(
+        lambda cursor: form.unpack(cursor.take(form.size))[0],
+        lambda number, emit: emit(form.pack(number)),
+        0,
+    )
+
+
+def _numbers(code: str) -> _Codec:
+    return _Codec(
+        lambda cursor: cursor.numbers(code, count) if (count := _count(cursor)) else (),
+        lambda numbers, emit: emit(struct.pack(f"<Q{len(numbers)}{code}", len(numbers), *numbers)),
+        (),
+    )
+
+
+def _count(cursor: Cursor) -> int:
+    return _COUNT.unpack(cursor.take(_COUNT.size))[0]
+
+
+def _read_sized(cursor: Cursor) -> memoryview:
+    return cursor.take(_count(cursor))
+
+
+def _write_sized(data: Bytes, emit: Emit) -> None:
+    emit(_COUNT.pack(len(data)))
+    emit(data)
+
+
+def _read_text(cursor: Cursor) -> str:
+    try:
+        return str(_read_sized(cursor), "utf-8")
+    except UnicodeDecodeError:
+        raise UserError("is damaged: a name is not UTF-8") from None
+
+
+def _read_type(cursor: Cursor) -> int:
+    (number,) = cursor.unpack("<I")
+    if number >= len(_TYPES):
+        raise UserError(f"is damaged: {number} is neither a data type nor a kind of variable")
+    return int(_TYPES[number])
+
+
+def _read_hint(cursor: Cursor) -> int:
+    """A variable's data type. Opt never sets it, and at times leaves stray memory there."""
+    (number,) = cursor.unpack("<I")
+    return int(LITE_DATA_TYPES[number]) if number < len(LITE_DATA_TYPES) else 0
+
+
+def _write_type(number: int, emit: Emit) -> None:
+    emit(pack("I", [_TYPES.index(number)]))

@@ -1,0 +1,1 @@
+"""The whole adapter to doit. No other folder imports doit."""

@@ -1,0 +1,1 @@
+"""What bakein.toml describes, and how `bakein init` finds what to put in it."""

@@ -1,0 +1,128 @@
+"""Reads bakein.toml into a Project."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from ...core.ctext import identifier
+from ...core.documents import parse_toml
+from ...core.errors import UserError, suggestion
+from ...core.files import Files, relative
+from ..kinds import KINDS, load_kind
+from ..kinds.options import OptionError, parse_options, parse_value
+from .project import REFERENCE, Project, Target
+
+CONFIG = "bakein.toml"
+DEFAULT_OUTPUT = "build/generated"
+# A name is also a folder, and a word on doit's command line, where `=` and `*` mean something.
+_NAME = re.compile(r"\w([\w.-]{0,62}\w)?")
+_PATH_KEYS = ("source", "sources", "devices", "key_file")
+_HEADERS_THAT_WE_INCLUDE = ("stddef", "stdint", "features")  # the last by way of the others
+
+
+def load_project(path: str = CONFIG, output: str | None = None) -> Project:
+    """`output`, relative to the working directory, overrides the config's."""
+    if not os.path.exists(path):
+        raise UserError("no such file; `bakein init` writes one", path)
+    reader = _Reader(path, Files().text(path))
+    folder, config = os.path.split(path)
+    root = os.path.realpath(folder)  # so that `..` means the same to us as to the system
+    place = os.path.abspath(output) if output else os.path.join(root, reader.output())
+    return Project(root, config, relative(place, root), reader.targets())
+
+
+class _Reader:
+    def __init__(self, path: str, text: str) -> None:
+        self._path, self._text = path, text
+        self._document = parse_toml(text, path)
+
+    def output(self) -> str:
+        with self._within():
+            return parse_value("output", str, self._document.get("output", DEFAULT_OUTPUT))
+
+    def targets(self) -> dict[str, Target]:
+        tables = dict(self._tables())
+        targets: dict[str, Target] = {}
+        prefixes: dict[str, str] = {}
+        for task, table in tables.items():
+            kind, name = task.split(":", 1)
+            with self._within(kind):
+                if not _NAME.fullmatch(name):
+                    raise OptionError(name, "a name is up to 64 letters, digits and _, . or -")
+                if name.lower() in _HEADERS_THAT_WE_INCLUDE:
+                    raise OptionError(name, f"{name}.h would hide the C library's; rename it")
+                twin = prefixes.setdefault(identifier(name).lower(), task)
+                if twin != task:
+                    raise OptionError(
+                        name, f"would share a folder or C names with {twin}; rename one"
+                    )
+            with self._within(kind, name):
+                after = parse_value("after", tuple[str, ...], table.pop("after", []))
+                options = parse_options(load_kind(kind).Options, table, also_known=["after"])
+                paths = [(key, text) for key in _PATH_KEYS for text in _strings(table.get(key))]
+                reads = [_referent(key, text, tables) for key, text in paths]
+            first = dict.fromkeys([*after, *filter(None, reads)])
+            patterns = tuple(text for _, text in paths)
+            targets[task] = Target(kind, name, options, tuple(first), patterns)
+        try:
+            order = TopologicalSorter({task: t.after for task, t in targets.items()}).static_order()
+            return {task: targets[task] for task in order if task in targets}
+        except CycleError as error:
+            circle = " -> ".join(error.args[1])
+            raise UserError(f"targets wait for each other: {circle}", self._path) from None
+
+    def _tables(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        for kind, named in self._document.items():
+            if kind == "output":
+                continue
+            with self._within():
+                if kind not in KINDS:
+                    raise OptionError(kind, f"unknown key; {suggestion(kind, ['output', *KINDS])}")
+                if not (isinstance(named, dict) and all(type(t) is dict for t in named.values())):
+                    raise OptionError(
+                        kind, f"each target needs a heading of its own: [{kind}.NAME]"
+                    )
+            for name, table in named.items():
+                yield f"{kind}:{name}", table
+
+    @contextmanager
+    def _within(self, *heading: str) -> Iterator[None]:
+        """Give the errors of one table their file, line and heading."""
+        try:
+            yield
+        except UserError as error:
+            keys = [*heading, error.key] if isinstance(error, OptionError) else heading
+            label = f"[{'.'.join(heading)}] " if heading else ""
+            raise UserError(label + error.cause, self._path, self._line_of(*keys)) from None
+
+    def _line_of(self, *keys: str) -> int | None:
+        """tomllib keeps no positions, so find the first line at which each key in turn appears."""
+        position = 0
+        for key in keys:
+            spelled = rf"""(?m)^(?:[^#=\n]*[\[.])?[ \t"']*{re.escape(key)}[ \t"']*[\].=]"""
+            start = self._text.rfind("\n", 0, position) + 1
+            if found := re.compile(spelled).search(self._text, start):
+                position = found.end()
+        return self._text.count("\n", 0, position) + 1 if position else None
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
+    elif isinstance(value, str):
+        yield value
+
+
+def _referent(key: str, path: str, tasks: dict[str, Any]) -> str | None:
+    """The target that `@kind:name` reads."""
+    if not path:
+        raise OptionError(key, "must not be empty")
+    if not (reference := REFERENCE.fullmatch(path)):
+        return None
+    if reference[1] not in tasks:
+        raise OptionError(key, f"no target {reference[1]}; {suggestion(reference[1], tasks)}")
+    return reference[1]
