@@ -11,11 +11,13 @@ from math import inf
 from typing import Any, TypeVar
 
 from . import globs
+from .digests import Bytes, digest
 from .errors import UserError, about
 from .keys import load_key
+from .steps import Steps
+from .tools import Tool, find_tool, library_version
 
 T = TypeVar("T")
-Bytes = bytes | bytearray | memoryview
 
 MAX_LOADED = 1 << 30
 MAP_FROM = 4 << 20  # below this size, reading is as quick, and no truncation can hurt it
@@ -62,6 +64,7 @@ class Files:
 
     def __init__(self, root: str = ".") -> None:
         self.root = root
+        self.steps = Steps()
         self._read = 0
         self._computed: dict[Hashable, Any] = {}
 
@@ -82,6 +85,14 @@ class Files:
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             raise UserError("is not UTF-8 text; save it as UTF-8", path, line) from None
+
+    def digest(self, path: str) -> str:
+        """A digest of the file's bytes. A build knows it without reading an unchanged file."""
+        return digest(self.map(path))
+
+    def code(self, path: str) -> bytes:
+        """The text of a Python file of the user's, which the build is about to run."""
+        return self.read(path)
 
     def is_file(self, path: str) -> bool:
         return os.path.isfile(os.path.join(self.root, path))
@@ -110,6 +121,14 @@ class Files:
     def key(self, path: str | None, variable: str | None) -> bytes:
         """The 32-byte key in the environment variable if that is set, or else in the file."""
         return load_key(self.root, path, variable)
+
+    def tool(self, program: str, variable: str) -> Tool | None:
+        """The program that the environment variable names, or else `program` on PATH."""
+        return find_tool(program, variable)
+
+    def library(self, module: str) -> str | None:
+        """What identifies the installed release of a Python library, which is not imported."""
+        return library_version(module)
 
     def memo(self, name: Hashable, compute: Callable[[], T]) -> T:
         """`compute()`, once. Watch keeps the result until a file that it looked at changes.

@@ -23,11 +23,10 @@ class Output(NamedTuple):
     size: int = 0  # roughly how many bytes there will be, for showing progress
 
 
-class Check(NamedTuple):
-    """A test that must pass before a target is published. Once it has, it is not run again."""
+class Inventory(NamedTuple):
+    """A digest of each asset by its name, so that the build's log can name those that changed."""
 
-    fingerprint: str  # as an Output's
-    run: Callable[[], None]  # raises UserError; may run on another thread
+    digests: dict[str, str]
 
 
 def ready(name: str, data: Bytes) -> Output:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TextIO
 
 INTERRUPTED = 130  # the exit status that shells expect after Ctrl-C
@@ -32,6 +32,13 @@ def table(heads: Sequence[str], rows: Sequence[Sequence[str]], right: Collection
     layout = "  ".join(f"{{:{'>' if i in right else '<'}{w}}}" for i, w in enumerate(widths))
     first, *rest = (layout.format(*row).rstrip() for row in (heads, *rows))
     return "\n".join([paint(first, "bold"), *rest])
+
+
+def brief(items: Iterable[str], shown: int = 3) -> str:
+    """List the first few items, and count the rest."""
+    items = list(items)
+    rest = f" and {len(items) - shown} more" if len(items) > shown else ""
+    return ", ".join(items[:shown]) + rest
 
 
 def bar(share: float, width: int) -> str:

@@ -14,6 +14,7 @@ from engine_support import Watch, fill, kernel, npy
 from support import FIXTURES, KEY, REPO, SCRIPTS, doc_blocks, run
 
 PAGES = [REPO / "README.md", *sorted(REPO.glob("docs/*.md"))]
+MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
 
 
 @pytest.fixture(autouse=True)
@@ -65,18 +66,21 @@ def test_the_watch_command(configured):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_key_is_in_its_table(kind):
-    section = (REPO / "docs/configuration.md").read_text().split(f"### `[{kind}.NAME]`")[1]
-    first_cells = re.findall(r"(?m)^\| (`.*?) \|", section.split("\n#")[0])
-    keys = {field.name for field in fields(load_kind(kind).Options)}
-    assert set(re.findall(r"\w+", " ".join(first_cells))) == keys
+    """A kind's own keys are under its heading, and those that several kinds share under theirs."""
+
+    def keys_under(heading):
+        section = MANUAL.split(f"## {heading}\n")[1].split("\n#")[0] if heading in MANUAL else ""
+        return set(re.findall(r"\w+", " ".join(re.findall(r"(?m)^\| (`.*?) \|", section))))
+
+    own, shared = keys_under(f"Keys of `[{kind}.NAME]`"), keys_under("Storage keys")
+    assert own <= {field.name for field in fields(load_kind(kind).Options)} <= own | shared
 
 
 @pytest.mark.parametrize("command", [name for name in COMMANDS if "mace" not in name])
 def test_every_command_and_flag_is_described(project, command):
     usage = project.bakein(command, "--help").stdout.split("\n\n")[0]
-    page = (REPO / "docs/commands.md").read_text()
     words = [f"bakein {command}", *re.findall(r"--[\w-]+", usage)]
-    assert [word for word in words if word not in page] == []
+    assert [word for word in words if word not in MANUAL] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from ..digests import digest
 from ..errors import UserError
-from ..output import Check
+from ..steps import Check, step_key
+from ..tools import Tool
 
 MAX_SECONDS = 120
 
@@ -17,20 +18,22 @@ _PLAIN = "-fno-caret-diagnostics -fno-color-diagnostics -fno-crash-diagnostics"
 _ERROR = re.compile(r"^(.+?):(\d+):(\d+): (?:fatal )?error: (.*)", re.MULTILINE)
 
 
-def clang_check(path: str, text: bytes, version: str, defines: Sequence[str]) -> Check:
+def clang_check(
+    clang: Tool | None, path: str, text: bytes, version: str, defines: Sequence[str]
+) -> Check:
     """`text` is the kernel with its includes, and with #line marks."""
-    return Check(digest(text), lambda: _run(path, text, version, defines))
+    key = step_key("check", clang and clang.identity, digest(text), version, defines)
+    return Check(key, lambda: _run(clang, path, text, version, defines))
 
 
-def _run(path: str, text: bytes, version: str, defines: Sequence[str]) -> None:
-    clang = os.environ.get("CLANG") or "clang"
-    command = [clang, *_FLAGS.split(), *_PLAIN.split(), f"-cl-std=CL{version}"]
+def _run(clang: Tool | None, path: str, text: bytes, version: str, defines: Sequence[str]) -> None:
+    if not clang:
+        fix = "install clang, or name it in the CLANG variable"
+        raise UserError(f"`check` cannot run {os.environ.get('CLANG') or 'clang'}; {fix}")
+    command = [clang.path, *_FLAGS.split(), *_PLAIN.split(), f"-cl-std=CL{version}"]
     command += [*(f"-D{define}" for define in defines), "-"]
     try:
         result = subprocess.run(command, input=text, capture_output=True, timeout=MAX_SECONDS)
-    except OSError as error:
-        fix = "install clang, or name it in the CLANG variable"
-        raise UserError(f"`check` cannot run {clang}: {error.strerror}; {fix}", path) from None
     except subprocess.TimeoutExpired:
         raise UserError(f"clang did not finish in {MAX_SECONDS} seconds", path) from None
     if result.returncode:

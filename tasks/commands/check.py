@@ -3,11 +3,10 @@
 from argparse import ArgumentParser, Namespace
 
 from ...core.errors import UserError
-from ..console import complain, say
+from ..console import brief, complain, say
 from ..engine.builder import Builder
 from ..engine.disk import Disk
 from ..engine.prune import orphans
-from ..engine.reasons import brief
 from .selection import add_selection, selected
 
 

@@ -9,7 +9,8 @@ from functools import cache
 from ...core.errors import UserError, about
 from ...core.output import write_file
 from ..engine.builder import Builder
-from ..engine.disk import Disk, file_of
+from ..engine.disk import Disk
+from ..engine.facts import Matches, file_of
 
 # These are syntax to Make, which takes `?` in their place as a wildcard. Ninja then finds no such
 # file, and so calls us on every build.
@@ -21,8 +22,8 @@ def write_depfile(path: str, disk: Disk, builders: list[Builder]) -> None:
     for builder in builders:
         wanted.update(_inputs(builder, disk))
     # After a link, `..` leads elsewhere than its spelling says.
-    wanted |= {os.path.realpath(disk.place(each)) for each in wanted if "/../" in each}
-    places = {_nearest_existing(disk.place(each)) for each in wanted}
+    wanted |= {os.path.realpath(disk.abs_path(each)) for each in wanted if "/../" in each}
+    places = {_nearest_existing(disk.abs_path(each)) for each in wanted}
     places |= {folder for place in places for folder in _holders_of_links(place)}
     words = sorted({_spell(_UNSPELLABLE.sub("?", place)) for place in places})
     rule = " \\\n  ".join([_spell(path.replace(os.sep, "/")) + ":", *words])
@@ -38,13 +39,13 @@ def remove_depfile(path: str) -> None:
 
 
 def _inputs(builder: Builder, disk: Disk) -> Iterator[str]:
-    yield os.path.realpath(builder.folder.place)  # its time moves when an output is deleted
+    yield os.path.realpath(builder.folder.abs_path)  # its time moves when an output is deleted
     for question in builder.facts():
-        if not question.startswith("glob:"):
+        if not isinstance(question, Matches):
             yield from filter(None, [file_of(question)])
             continue
         yield from disk.answer(question) or ()
-        listed = disk.listed[question.removeprefix("glob:")]
+        listed = disk.listed[question.pattern]
         # A build tree changes on every build, and would make Make call us on every build too.
         trees = tuple(f"{f}/" for f, names in listed.items() if f and "CMakeCache.txt" in names)
         yield from (folder for folder in listed if not f"{folder}/".startswith(trees))

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...core import globs
 from ...core.files import relative
-from ..engine.disk import file_of
+from ..engine.facts import file_of
 from .tasks import job_of
 
 

@@ -9,11 +9,10 @@ from doit.dependency import UptodateCalculator
 from doit.exceptions import InvalidDodoFile, TaskFailed
 
 from ...core.errors import UserError
-from ..console import INTERRUPTED, complain
+from ..console import INTERRUPTED, brief, complain
 from ..engine.builder import Builder
 from ..engine.disk import Disk
 from ..engine.prune import orphans, remove_outputs
-from ..engine.reasons import brief
 from ..engine.record import RecordFile
 from ..engine.report import build_aloud, prune_aloud
 from ..engine.stamps import Stamps

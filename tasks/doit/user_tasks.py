@@ -10,6 +10,7 @@ from doit.cmd_run import Run
 from doit.control import TaskControl
 
 from ..console import complain
+from ..engine.facts import Content
 from ..project.project import Target
 from ..watch.disk import WatchedDisk
 from ..watch.rounds import OtherTasks
@@ -54,7 +55,7 @@ class DoitTasks(OtherTasks):
 
     def notice(self, disk: WatchedDisk) -> None:
         for path, readers in self._readers.items():
-            digest = disk.answer(f"file:{path}")
+            digest = disk.answer(Content(path))
             if self._digests.get(path, digest) != digest:
                 self.follow(readers)
             self._digests[path] = digest

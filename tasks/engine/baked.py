@@ -1,12 +1,16 @@
 """What a kind yields for a target, sorted by what the engine does with it."""
 
+import json
 import os
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...core.ctext import LIBRARY_HEADER
-from ...core.errors import about
+from ...core.errors import UserError, about
 from ...core.files import Files
-from ...core.output import Check, Output
+from ...core.output import Inventory, Output
+from ...core.steps import Check, Steps, step_key
+from ..console import brief
 from ..kinds import load_kind
 from ..project.project import Target
 
@@ -14,6 +18,7 @@ from ..project.project import Target
 class Baked(NamedTuple):
     outputs: list[Output]
     checks: list[Check]
+    inventories: list[Inventory]
     remarks: list[str]
 
 
@@ -25,19 +30,48 @@ def bake(target: Target, files: Files, config: str) -> Baked:
     return Baked(
         [item for item in items if isinstance(item, Output)],
         [item for item in items if isinstance(item, Check)],
+        [item for item in items if isinstance(item, Inventory)],
         [item for item in items if isinstance(item, str)],
     )
 
 
-def run_checks(checks: list[Check], passed: set[str]) -> None:
-    """Run those that have not passed, adding each that does. Raises the first one's error."""
+def run_checks(checks: list[Check], steps: Steps) -> list[str]:
+    """Run those that have not passed before, and return the remarks of all.
 
-    def run(check: Check) -> None:
-        check.run()
-        passed.add(check.fingerprint)
+    If any fail, the error reports each of them.
+    """
 
-    if due := [check for check in checks if check.fingerprint not in passed]:
+    def run(check: Check) -> bytes | UserError:
+        try:
+            steps.put(check.key, [remark := (check.run() or "").encode(errors="replace")])
+        except UserError as error:
+            return error
+        return remark
+
+    kept = [steps.get(check.key) for check in checks]
+    results: list[bytes | UserError] = [bytes(remark) for remark in kept if remark]
+    if due := [check for check, remark in zip(checks, kept, strict=True) if remark is None]:
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(run, due))
+            results += pool.map(run, due)
+    if errors := {str(result): result for result in results if isinstance(result, UserError)}:
+        first, *others = errors.values()
+        cause = "\n".join([first.cause, *map(str, others)])
+        raise UserError(cause, first.path, first.line, first.column)
+    return sorted({result.decode() for result in results if isinstance(result, bytes) and result})
+
+
+def changed_assets(inventory: Inventory, steps: Steps) -> Iterator[str]:
+    """Name the assets that differ from the last build's, and keep this inventory for the next."""
+    key, new = step_key("inventory"), inventory.digests
+    stored = steps.get(key)
+    old = new if stored is None else json.loads(bytes(stored))
+    del stored  # Windows cannot replace a file that is mapped
+    steps.put(key, [json.dumps(new).encode()])
+    groups = {
+        "changed": [name for name in new if old.get(name, new[name]) != new[name]],
+        "added": [name for name in new if name not in old],
+        "dropped": [name for name in old if name not in new],
+    }
+    return (f"{verb} {brief(map(repr, names))}" for verb, names in groups.items() if names)

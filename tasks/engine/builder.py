@@ -8,13 +8,14 @@ from ...core.digests import digest_chunks
 from ...core.errors import UserError, about
 from ...core.output import Draft, Output
 from ..project.project import Target
-from .baked import Baked, bake, run_checks
-from .disk import Disk, Facts, InputChangedError, WouldMapError
+from .baked import Baked, bake, changed_assets, run_checks
+from .disk import Disk, InputChangedError, WouldMapError
+from .facts import Content, Facts, Stamp, UserCode
 from .folder import Folder
 from .inputs import Inputs, Memos
 from .outcome import Outcome
-from .reasons import broken_facts
-from .record import Record, RecordFile, recipe_of
+from .recipe import recipe_changes, recipe_of
+from .record import Record, RecordFile
 from .stamps import Stamps, digest_of
 
 ATTEMPTS = 5
@@ -28,7 +29,6 @@ class Builder:
         self.records = RecordFile(disk.project, target.name)
         self._recipe = recipe_of(target)
         self._memos: Memos = {}
-        self._passed: set[str] = set()  # watch keeps these through a failed build
         self._adopted: Record | None = None
 
     def why_stale(self, refresh: bool = True) -> list[str]:
@@ -39,11 +39,8 @@ class Builder:
         if not (record := self._record()):
             return ["first build"]
         if record.recipe != self._recipe:
-            if record.recipe.get("bakein") != self._recipe["bakein"]:
-                return ["bakein changed"]
-            keys = [key for key in self._recipe if self._recipe[key] != record.recipe.get(key)]
-            return [f"`{key}` changed" for key in keys]
-        if reasons := broken_facts(record.facts, self.disk) or self._damage(record.outputs):
+            return recipe_changes(record.recipe, self._recipe)
+        if reasons := self.disk.changes(record.facts) or self._damage(record.outputs):
             return reasons
         if refresh and (stamps := self._stamps(record.facts, record.outputs)) != record.stamps:
             with suppress(UserError):  # a read-only output can still be fresh
@@ -74,7 +71,7 @@ class Builder:
         # Under watch, each edit of a header leaves a few memos behind that nothing will ask for.
         if len(self._memos) > _SPARE_MEMOS + _MEMOS_PER_FACT * len(self.facts()):
             self._memos.clear()
-        inputs = Inputs(self.disk, self._memos)
+        inputs = Inputs(self.target, self.disk, self._memos)
         try:
             with about(self.folder.path), self.records.lock():
                 self.disk.start_build()
@@ -86,23 +83,27 @@ class Builder:
         except InputChangedError:
             raise
         except Exception as error:
-            inputs.check_unmoved()  # a half-written input explains any error
+            inputs.check_unchanged()  # a half-written input explains any error
             if not isinstance(error, UserError):
                 raise
             # The folder may be the cause, so a change to it is worth another try too.
-            self.disk.known.pop(folder := f"stamp:{self.folder.path}", None)
-            return Outcome(inputs.facts | {folder: self.disk.answer(folder)}, error)
+            folder = Stamp(self.folder.path)
+            return Outcome(inputs.facts | {folder: self.disk.fresh_answer(folder)}, error)
 
     def rehearse(self) -> None:
         """Fill the memos and import the emitters, so that watch's first save is as quick as any."""
         with suppress(UserError, InputChangedError, WouldMapError):
             if not self._memos:
-                inputs = Inputs(self.disk, self._memos)
+                inputs = Inputs(self.target, self.disk, self._memos, read_only=True)
                 digest_chunks(bake(self.target, inputs, "").outputs[-1].chunks())
 
     def differences(self) -> list[str]:
         """How the outputs differ from a clean build's, found without writing anything."""
-        outputs = bake(self.target, Inputs(self.disk, {}), self.disk.project.config).outputs
+        outputs = bake(
+            self.target,
+            Inputs(self.target, self.disk, {}, read_only=True),
+            self.disk.project.config,
+        ).outputs
         present, due = self._survey(outputs)
         expected = present | {output.name: digest_chunks(output.chunks()) for output in due}
         return self._damage(expected, "differs")
@@ -110,8 +111,7 @@ class Builder:
     def _bake(self, inputs: Inputs) -> Baked:
         baked = bake(self.target, inputs, self.disk.project.config)
         assert all(self.folder.is_ours(output.name) for output in baked.outputs)
-        self._passed.update(self._reusable().passed)
-        run_checks(baked.checks, self._passed)
+        baked.remarks.extend(run_checks(baked.checks, inputs.steps))
         return baked
 
     def _publish(self, baked: Baked, inputs: Inputs) -> Outcome:
@@ -122,7 +122,7 @@ class Builder:
         with ExitStack() as stack:
             drafts = {o.name: stack.enter_context(Draft(self.folder.file(o.name))) for o in due}
             digests = present | write_drafts(self.target.task, due, drafts)
-            inputs.check_unmoved()
+            inputs.check_unchanged()
             written = [name for name in drafts if digests[name] != present[name]]
             # Payloads go first, so that no source ever names one that is not there.
             for name in sorted(written, key=lambda name: not name.endswith(".bin")):
@@ -130,10 +130,13 @@ class Builder:
         self.folder.remove(removed := self.folder.our_files() - digests.keys())
 
         fingerprints = {output.name: output.fingerprint for output in baked.outputs}
-        passed = [check.fingerprint for check in baked.checks]
+        changes = [
+            text for each in baked.inventories for text in changed_assets(each, inputs.steps)
+        ]
+        inputs.step_cache.prune()
         stamps = self._stamps(inputs.facts, digests)
-        self._save(Record(self._recipe, inputs.facts, digests, fingerprints, passed, stamps))
-        return Outcome(inputs.facts, None, written, sorted(removed), baked.remarks)
+        self._save(Record(self._recipe, inputs.facts, digests, fingerprints, stamps))
+        return Outcome(inputs.facts, None, written, sorted(removed), changes + baked.remarks)
 
     def _survey(self, outputs: list[Output]) -> tuple[dict[str, str | None], list[Output]]:
         """Each file's digest as it is now, and the outputs that the record cannot vouch for."""
@@ -151,9 +154,7 @@ class Builder:
     def _reusable(self) -> Record:
         """Fingerprints leave out the recipe, so they count only while that is the same."""
         record = self._record()
-        return (
-            record if record and record.recipe == self._recipe else Record({}, {}, {}, {}, [], {})
-        )
+        return record if record and record.recipe == self._recipe else Record({}, {}, {}, {}, {})
 
     def _damage(self, outputs: dict[str, str | None], verdict: str = "was modified") -> list[str]:
         try:
@@ -188,6 +189,6 @@ class Builder:
         self.records.save(record)
 
     def _stamps(self, facts: Facts, outputs: dict[str, str | None]) -> Stamps:
-        paths = [question[5:] for question in facts if question.startswith("file:")]
+        paths = [question.path for question in facts if isinstance(question, (Content, UserCode))]
         paths += [f"{self.folder.path}/{name}" for name in outputs]
         return {path: stamp for path in paths if (stamp := self.disk.stamps.get(path))}

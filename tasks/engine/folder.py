@@ -9,9 +9,7 @@ from ...core.errors import UserError, about
 from ...core.files import relative
 from ...core.output import TEMPORARY, write_file
 from ..kinds import KINDS
-from ..project.project import Project
-
-MARKER = ".bakein"  # two lines: the path of the config from here, and the kind of target
+from ..project.project import MARKER, Project
 
 
 class Folder:
@@ -19,12 +17,12 @@ class Folder:
         """Without a kind, it is the one that the marker gives."""
         self.name = name
         self.path = project.folder(name)
-        self.place = os.path.normpath(project.place(self.path))
-        self._config = project.place(project.config)
+        self.abs_path = os.path.normpath(project.abs_path(self.path))
+        self._config = project.abs_path(project.config)
         self.kind = kind or self._marked()[1]
 
     def file(self, name: str) -> str:
-        return f"{self.place}{os.sep}{name}"
+        return f"{self.abs_path}{os.sep}{name}"
 
     def is_ours(self, file: str, kind: str | None = None) -> bool:
         """Whether the file's name follows our naming. It counts only in a marked folder."""
@@ -35,7 +33,7 @@ class Folder:
 
     def is_marked(self) -> bool:
         """Whether the marker names this config and this kind."""
-        return self._marked() == (relative(self._config, self.place), self.kind)
+        return self._marked() == (relative(self._config, self.abs_path), self.kind)
 
     def claim(self) -> None:
         """Make the folder and mark it as ours, unless it is someone else's."""
@@ -51,7 +49,7 @@ class Folder:
                 "rename the target or change `output`",
                 self.path,
             )
-        marker = f"{relative(self._config, self.place)}\n{self.kind}\n"
+        marker = f"{relative(self._config, self.abs_path)}\n{self.kind}\n"
         write_file(self.file(MARKER), [os.fsencode(marker)])
 
     def is_clearable(self) -> bool:
@@ -66,7 +64,7 @@ class Folder:
         if self._names() == [MARKER]:
             self.remove({MARKER})
             with suppress(OSError):
-                os.rmdir(self.place)
+                os.rmdir(self.abs_path)
 
     def remove(self, names: set[str]) -> None:
         for name in names:
@@ -84,7 +82,7 @@ class Folder:
 
     def _rival(self) -> str | None:
         """Another config that the marker names, if it still exists."""
-        named = os.path.normpath(os.path.join(self.place, self._marked()[0]))
+        named = os.path.normpath(os.path.join(self.abs_path, self._marked()[0]))
         with suppress(OSError):
             if os.path.isfile(named) and not os.path.samefile(named, self._config):
                 return named
@@ -92,7 +90,7 @@ class Folder:
 
     def _names(self) -> list[str]:
         with about(self.path), suppress(FileNotFoundError):
-            return os.listdir(self.place)
+            return os.listdir(self.abs_path)
         return []
 
 

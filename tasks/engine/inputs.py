@@ -1,40 +1,75 @@
-"""The Files that a target bakes from. It writes down every fact that it hands out."""
+"""The Files that a target bakes from. It records a fact for everything that it hands out."""
 
-import json
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ...core.errors import UserError, about
 from ...core.files import Bytes, Files
 from ...core.globs import fixed_part
-from ..project.project import Project
-from .disk import Disk, Facts, InputChangedError, key_digest
+from ...core.tools import Tool
+from ..project.project import Project, Target
+from .disk import Disk, InputChangedError
+from .facts import (
+    Content,
+    Facts,
+    FileType,
+    Key,
+    Library,
+    Matches,
+    Program,
+    Question,
+    RealPath,
+    Stamp,
+    UserCode,
+    key_digest,
+    subject_of,
+)
+from .step_cache import StepCache
 
 T = TypeVar("T")
-Memos = dict[Hashable, tuple[Any, Facts]]
+
+
+class Memo(NamedTuple):
+    """A value that watch keeps in memory, with what it was computed from."""
+
+    value: Any
+    facts: Facts
+    steps: set[str]
+
+
+Memos = dict[Hashable, Memo]
 
 
 class Inputs(Files):
-    def __init__(self, disk: Disk, memos: Memos) -> None:
-        super().__init__(disk.project.root)
+    def __init__(self, target: Target, disk: Disk, memos: Memos, read_only: bool = False) -> None:
+        super().__init__(disk.root)
         self.facts: Facts = {}
+        self.steps = self.step_cache = StepCache(disk, target, self.key, read_only)
         self._disk, self._memos = disk, memos
-        self._seen: Facts = {}  # the facts that came from the disk just now, rather than on trust
+        self._seen: Facts = {}  # the facts that were looked up in this build, rather than cached
+
+    def digest(self, path: str) -> str:
+        return self._ask(Content(path)) or super().digest(path)  # which raises the error
+
+    def code(self, path: str) -> bytes:
+        text = self.read(path)
+        self._learn(UserCode(path), self.facts.pop(Content(path)))
+        return text
 
     def is_file(self, path: str) -> bool:
-        return self._ask(f"type:{path}") == "file"
+        return self._ask(FileType(path)) == "file"
 
     def is_dir(self, path: str) -> bool:
-        return self._ask(f"type:{path}") == "folder"
+        return self._ask(FileType(path)) == "folder"
 
     def real_path(self, path: str) -> str:
-        return self._ask(f"real:{path}") or path
+        return self._ask(RealPath(path)) or path
 
     def glob(self, pattern: str) -> list[str]:
-        matches = self._ask(f"glob:{pattern}")
+        matches = self._ask(Matches(pattern))
         if matches is None:
             with about(pattern):
-                self._disk.glob(pattern)  # again, for its error
+                self._disk.glob(pattern)  # again, to raise its error
             raise InputChangedError(pattern)
         disk, folder = self._disk, fixed_part(pattern)
         inside = disk.project.is_generated(pattern) if matches else disk.is_output(folder)
@@ -43,72 +78,85 @@ class Inputs(Files):
         return list(matches)
 
     def key(self, path: str | None, variable: str | None) -> bytes:
-        question = f"key:{json.dumps([path, variable])}"
-        self._ask(question)
+        self._ask(question := Key(path, variable))  # recorded even if there is no key
         key = super().key(path, variable)
-        self._disk.known[question] = key_digest(key)
-        self._saw(question)
+        self._learn(question, key_digest(key))
         return key
 
-    def memo(self, name: Hashable, compute: Callable[[], T]) -> T:
-        memo = self._memos.get(name)
-        if memo and (memo[1].items() <= self._disk.known.items() or self._still_hold(memo[1])):
-            self.facts.update(memo[1])
-            return memo[0]
-        outer, self.facts = self.facts, {}
-        try:
-            value = compute()
-            self._memos[name] = (value, self.facts)
-            return value
-        finally:
-            outer.update(self.facts)
-            self.facts = outer
+    def tool(self, program: str, variable: str) -> Tool | None:
+        def find() -> Tool | None:
+            tool = Files.tool(self, program, variable)
+            self._learn(Program(program, variable), tool and tool.identity)
+            return tool
 
-    def check_unmoved(self) -> None:
-        """Look again at all that we saw."""
+        return self.memo(("tool", program), find)
+
+    def library(self, module: str) -> str | None:
+        return self._ask(Library(module))
+
+    def memo(self, name: Hashable, compute: Callable[[], T]) -> T:
+        cache, memo = self.step_cache, self._memos.get(name)
+        if memo and (self._disk.confirms(memo.facts) or self._still_hold(memo.facts)):
+            self.facts.update(memo.facts)
+            cache.used |= memo.steps
+            return memo.value
+        outer_facts, self.facts = self.facts, {}
+        outer_steps, cache.used = cache.used, set()
+        try:
+            self._memos[name] = memo = Memo(compute(), self.facts, cache.used)
+            return memo.value
+        finally:
+            outer_facts.update(self.facts)
+            outer_steps.update(cache.used)
+            self.facts, cache.used = outer_facts, outer_steps
+
+    def check_unchanged(self) -> None:
+        """Raise InputChangedError if anything that this build looked at has changed since."""
         for question, answer in self._seen.items():
-            self._disk.known.pop(question, None)
-            if self._disk.answer(question) != answer:
-                raise InputChangedError(subject(question))
+            if self._disk.fresh_answer(question) != answer:
+                raise InputChangedError(subject_of(question))
 
     def _load(self, path: str, map_from: float) -> Bytes:
-        question = f"file:{path}"
-        trusted = self._disk.known.get(question)
+        disk, question = self._disk, Content(path)
+        cached = disk.answer(question) if disk.knows(question) else None
         try:
-            data = self._disk.load(path, map_from)
+            data = disk.load(path, map_from)
         except (OSError, UserError):
-            self._disk.known.pop(stamp := f"stamp:{path}", None)
-            self._ask(stamp)  # it has no digest for us, but any change to it may mend that
+            # Unreadable: record its stamp, so that watch retries when it changes.
+            disk.forget([Stamp(path)])
+            self._ask(Stamp(path))
             raise
         except ValueError:  # no file can have a NUL in its name
             raise UserError("is not a possible file name") from None
-        if trusted not in (None, self._disk.known[question]):
-            raise InputChangedError(path)  # a memo may already have vouched for the old bytes
-        self._saw(question)
-        if isinstance(data, memoryview):  # only the stamp shows an edit that was undone again
-            self._seen.setdefault(f"stamp:{path}", self._disk.known.get(f"stamp:{path}"))
+        if cached not in (None, found := disk.answer(question)):
+            raise InputChangedError(path)  # a memo may already have relied on the old bytes
+        self._learn(question, found)
+        if isinstance(data, memoryview):  # a map shows edits, even one that is then undone
+            self._seen.setdefault(Stamp(path), disk.answer(Stamp(path)))
         return data
 
     def _still_hold(self, facts: Facts) -> bool:
         return all(self._look(question) == answer for question, answer in facts.items())
 
-    def _look(self, question: str) -> Any:
-        if question not in self._disk.known:
-            self._seen.setdefault(question, self._disk.answer(question))
-        return self._disk.known[question]
+    def _look(self, question: Question) -> Any:
+        cached, answer = self._disk.knows(question), self._disk.answer(question)
+        if not cached:
+            self._seen.setdefault(question, answer)
+        return answer
 
-    def _ask(self, question: str) -> Any:
+    def _ask(self, question: Question) -> Any:
         answer = self.facts[question] = self._look(question)
         return answer
 
-    def _saw(self, question: str) -> None:
-        answer = self.facts[question] = self._disk.known[question]
+    def _learn(self, question: Question, answer: Any) -> None:
+        self._disk.learn(question, answer)
+        self.facts[question] = answer
         if self._seen.setdefault(question, answer) != answer:
-            raise InputChangedError(subject(question))
+            raise InputChangedError(subject_of(question))
 
 
 class Unrecorded(Files):
-    """The files as one target's build would find them, for a look that is not remembered."""
+    """The files as a build would find them, for commands that only look."""
 
     def __init__(self, project: Project) -> None:
         super().__init__(project.root)
@@ -117,7 +165,3 @@ class Unrecorded(Files):
     def glob(self, pattern: str) -> list[str]:
         with about(pattern):
             return self._disk.glob(pattern)
-
-
-def subject(question: str) -> str:
-    return "the key" if question.startswith("key:") else question.partition(":")[2]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...core.errors import UserError
-from .disk import Facts
+from .facts import Facts
 
 
 class Outcome(NamedTuple):

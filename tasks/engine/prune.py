@@ -2,15 +2,16 @@
 
 import os
 
-from ..project.project import Project
-from .folder import MARKER, Folder
+from ..project.project import MARKER, Project
+from .folder import Folder
 from .record import RecordFile
+from .step_cache import delete_steps
 
 
 def orphans(project: Project) -> list[str]:
     """The names of folders that this config filled and no longer mentions."""
     try:
-        names = set(os.listdir(project.place(project.output)))
+        names = set(os.listdir(project.abs_path(project.output)))
     except OSError:
         return []
     names -= {MARKER, *(target.name for target in project.targets.values())}
@@ -24,3 +25,4 @@ def remove_outputs(project: Project, name: str) -> None:
         with records.lock():
             folder.clear()
             records.delete()
+            delete_steps(project, name)

@@ -3,12 +3,11 @@
 import time
 from collections.abc import Iterable
 
-from ..console import complain, paint, say
+from ..console import brief, complain, paint, say
 from ..project.project import Project
 from .builder import Builder
 from .outcome import Outcome
 from .prune import orphans, remove_outputs
-from .reasons import brief
 
 
 def build_aloud(builder: Builder, reasons: list[str]) -> Outcome:

@@ -5,7 +5,8 @@ from importlib import import_module
 from typing import Any, Protocol, cast
 
 from ...core.files import Files
-from ...core.output import Check, Output
+from ...core.output import Inventory, Output
+from ...core.steps import Check
 
 _ARRAYS = r"NAME\.[hc]|NAME_shard[0-9]+\.[cS]|NAME_[0-9a-f]{32}\.bin"
 # Each kind, with all that it may write. In its folder, these files are ours to replace and remove.
@@ -21,7 +22,9 @@ KINDS = {
 class Kind(Protocol):
     Options: type[Any]  # a frozen dataclass whose fields are the keys of [KIND.NAME]
 
-    def bake(self, name: str, options: Any, files: Files) -> Iterable[Output | Check | str]:
+    def bake(
+        self, name: str, options: Any, files: Files
+    ) -> Iterable[Output | Check | Inventory | str]:
         """Read through `files` alone; yield the outputs, any checks, and remarks for the log."""
         ...
 

@@ -13,7 +13,7 @@ from ...core.errors import UserError
 from ...core.files import Files, relative
 from ...core.tensors.formats.paddle.forms import is_model
 from ...core.tuning.formats import read_table
-from ..engine.folder import MARKER
+from .project import MARKER
 
 KEY_FILE = "kernels.key"
 KEY_VARIABLE = "BAKEIN_KEY"

@@ -12,6 +12,7 @@ from ...core.errors import UserError, suggestion
 from ...core.files import relative
 from ..kinds import KINDS, load_kind
 
+MARKER = ".bakein"  # a file in each target's folder, and the folder of state beside those
 REFERENCE = re.compile(r"@(\w+:[^/]+)(/.*)?", re.DOTALL)  # @models:ocr, or @params:net/net.h
 
 
@@ -43,15 +44,19 @@ class Project(NamedTuple):
     output: str
     targets: dict[str, Target]  # by task name, each after those that it reads
 
-    def place(self, path: str) -> str:
+    def abs_path(self, path: str) -> str:
         return os.path.join(self.root, path)
 
     def folder(self, name: str) -> str:
         return posixpath.normpath(posixpath.join(self.output, name))
 
+    def state_file(self, name: str) -> str:
+        """Return the absolute path of a file of the build's state."""
+        return os.path.join(self.abs_path(self.folder(MARKER)), name)
+
     def is_generated(self, path: str) -> bool:
         """Whether the path is a target's folder, or in one."""
-        name = relative(self.place(path), self.place(self.output)).partition("/")[0]
+        name = relative(self.abs_path(path), self.abs_path(self.output)).partition("/")[0]
         return any(f"{kind}:{name}" in self.targets for kind in KINDS)
 
     def resolve(self, pattern: str) -> str:

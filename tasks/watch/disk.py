@@ -6,7 +6,8 @@ from collections import defaultdict, deque
 from typing import Any
 
 from ...core.files import Bytes
-from ..engine.disk import Disk, InputChangedError, file_of
+from ..engine.disk import Disk, InputChangedError
+from ..engine.facts import Content, Matches, Question, file_of
 from ..project.project import Project
 from .events import EVERYTHING, Events, Polling
 
@@ -26,24 +27,24 @@ class WatchedDisk(Disk):
         self._sweep_began: float | None = None
         self._sweep_costs = deque([0.0], maxlen=4)  # the least counts: some sweeps also build
         self._real_folders: dict[str, str] = {}
-        self._real_files: dict[str, str] = {}  # by question
-        self._askers: defaultdict[str, set[str]] = defaultdict(set)  # questions, by real path
+        self._real_files: dict[Question, str] = {}
+        self._askers: defaultdict[str, set[Question]] = defaultdict(set)  # by real path
         self._listers: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)  # by real folder
 
-    def answer(self, question: str) -> Any:
-        if question not in self.known:
+    def answer(self, question: Question) -> Any:
+        if not self.knows(question):
             self._attend(question)
         return super().answer(question)
 
     def load(self, path: str, map_from: float) -> Bytes:
-        self._attend(f"file:{path}")
+        self._attend(Content(path))
         return super().load(path, map_from)
 
     def glob(self, pattern: str) -> list[str]:
         matches = super().glob(pattern)
         for folder in self.listed[pattern]:
             self._listers[self._real_folder(folder)].add((pattern, folder))
-        self._ask_about(self.project.resolve(pattern), f"glob:{pattern}")  # it may name one file
+        self._ask_about(self.project.resolve(pattern), Matches(pattern))  # it may name one file
         return matches
 
     def start_build(self) -> None:
@@ -55,7 +56,7 @@ class WatchedDisk(Disk):
             cache.clear()
         self._sweep_within(_SOON)  # which attends to every file again
 
-    def wait(self, soon: bool) -> set[str] | None:
+    def wait(self, soon: bool) -> set[Question] | None:
         """Wait for changes. Returns the questions that are now in doubt, or None for all."""
         if self._sweep_began is not None:
             least, times = self._pace
@@ -69,24 +70,24 @@ class WatchedDisk(Disk):
             return None
         return self._doubt(paths)
 
-    def _doubt(self, real_paths: set[str]) -> set[str]:
-        questions: set[str] = set()
+    def _doubt(self, real_paths: set[str]) -> set[Question]:
+        questions: set[Question] = set()
         for path in real_paths:
             questions |= self._askers.get(path, set())
             parent, name = os.path.split(path)
             for pattern, folder in self._listers.get(parent, ()):
                 # Most saves leave the folder's names as they were, and a large glob is slow.
                 if (name in self.listed[pattern].get(folder, ())) != os.path.isfile(path):
-                    questions.add(f"glob:{pattern}")
+                    questions.add(Matches(pattern))
+        self.forget(questions)
         for question in questions:
-            self.known.pop(question, None)
             self._real_files.pop(question, None)  # it may have become a link
         return questions
 
     def _sweep_within(self, seconds: float) -> None:
         self._next_sweep = min(self._next_sweep, time.monotonic() + seconds)
 
-    def _attend(self, question: str) -> None:
+    def _attend(self, question: Question) -> None:
         """Watch before looking, so that no change falls between the two."""
         if not (real := self._real_files.get(question)):
             if not (path := file_of(question)):
@@ -95,7 +96,7 @@ class WatchedDisk(Disk):
         if self._events.is_being_written(real):
             raise InputChangedError(real)
 
-    def _ask_about(self, path: str, question: str) -> str:
+    def _ask_about(self, path: str, question: Question) -> str:
         folder, name = os.path.split(path)
         real = os.path.join(self._real_folder(folder), name)
         self._askers[real].add(question)
@@ -107,7 +108,7 @@ class WatchedDisk(Disk):
 
     def _real_folder(self, folder: str) -> str:
         if folder not in self._real_folders:
-            existing = self._real_folders[folder] = os.path.realpath(self.place(folder))
+            existing = self._real_folders[folder] = os.path.realpath(self.abs_path(folder))
             while not os.path.isdir(existing) and existing != os.path.dirname(existing):
                 existing = os.path.dirname(existing)
             if self._events.cover(existing):  # a glob lists a folder before we can watch it

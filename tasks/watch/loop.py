@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from ...core.errors import UserError
 from ..console import complain, paint, say
 from ..engine.disk import InputChangedError
+from ..engine.facts import Content
 from ..engine.report import prune_aloud
 from ..project.config import DEFAULT_OUTPUT
 from ..project.project import Project, Target
@@ -26,7 +27,7 @@ def watch(load: Load, recipes: list[str], command: str | None, poll: bool) -> in
         loaded_from, rounds, doubted, announced = None, None, None, False
         while True:
             try:
-                if (digests := [disk.answer(f"file:{path}") for path in recipes]) != loaded_from:
+                if (digests := [disk.answer(Content(path)) for path in recipes]) != loaded_from:
                     loaded_from, rounds = digests, _load(load, disk)
                 if rounds and rounds.play(doubted) and command:
                     _run(command)

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from ...core.errors import UserError
 from ..console import complain
 from ..engine.builder import Builder
-from ..engine.disk import Facts, InputChangedError
+from ..engine.disk import InputChangedError
+from ..engine.facts import Facts, Question
 from ..engine.outcome import Outcome
-from ..engine.reasons import broken_facts
 from ..engine.report import tell
 from ..project.project import Target
 from .disk import WatchedDisk
@@ -43,7 +43,7 @@ class Rounds:
         self._worked = True  # since the last good round
         self.unfinished = False  # whether another round should follow without an event
 
-    def play(self, doubted: set[str] | None) -> bool:
+    def play(self, doubted: set[Question] | None) -> bool:
         """True if this round completes some work and leaves every task good."""
         start, self.unfinished = time.perf_counter(), False
         built: dict[str, Outcome] = {}
@@ -81,7 +81,7 @@ class Rounds:
     def _why(self, builder: Builder, touched: bool) -> list[str]:
         task = builder.target.task
         if task in self._failed:  # trying again would only repeat the error
-            reasons = broken_facts(self._facts[task], self._disk) or ["saved again"] * touched
+            reasons = self._disk.changes(self._facts[task]) or ["saved again"] * touched
         else:
             reasons = builder.why_stale()
             self._facts[task] = builder.facts()
@@ -104,7 +104,7 @@ class Rounds:
             self._failed.discard(task)
             self._others.follow([task])
         # It stays unchecked: a child process may have read files that we do not watch yet.
-        self._facts[task] = outcome.facts or dict(self._disk.known)  # a crash tells us nothing
+        self._facts[task] = outcome.facts or self._disk.cached_facts()  # a crash tells us nothing
         self._worked = self.unfinished = True
         return outcome
 

@@ -1,10 +1,12 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bakein.tasks.engine.facts import Content, Key, Matches
 from bakein.tasks.engine.record import Record, RecordFile
 from bakein.tasks.project.project import Project
 
-RECORD = Record({"kind": "blobs"}, {"file:é": "1", "glob:*": ["é"]}, {"a.c": "2"}, {}, ["3"], {})
+FACTS = {Content("é"): "1", Matches("*"): ["é"], Key(None, "KEY"): None}
+RECORD = Record({"kind": "blobs"}, FACTS, {"a.c": "2"}, {}, {})
 
 
 @given(st.integers(0, 200), st.integers(0, 200), st.binary(max_size=8))
