@@ -12,15 +12,7 @@ from .harness import Bench, MissingPeerError, Row
 from .report import TABLE_HEAD, chart, table_line
 
 HERE = Path(__file__).parent
-TOPICS = {
-    "engine": "Nothing to do, watch and CMake",
-    "arrays": "Weights and blobs to C",
-    "kernels": "Kernels",
-    "tuning": "Tuning tables",
-    "text": "Tensor text",
-    "weights": "`inspect` and `convert`",
-    "models": "Paddle models",
-}
+TOPICS = [path.stem.removeprefix("bench_") for path in sorted(HERE.glob("bench_*.py"))]
 
 
 def measure(topic: str, words: list[str], peers: dict[str, str], repeats: int) -> Iterator[Row]:
@@ -45,8 +37,9 @@ def main() -> None:
         compileall.compile_dir(HERE.parent / folder, quiet=1)
     peers = dict(peer.split("=", 1) for peer in args.peer)
     rows: list[Row] = []
-    for topic, title in TOPICS.items():
+    for topic in TOPICS:
         if words := [word for word in args.cases or [topic] if word.split(".")[0] == topic]:
+            title = import_module(f"benchmarks.bench_{topic}").TITLE
             print(f"\n## {title}\n\n{TABLE_HEAD}")
             for row in measure(topic, words, peers, args.repeats):
                 rows.append(row)

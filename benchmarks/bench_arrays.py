@@ -11,6 +11,7 @@ from safetensors.numpy import load_file, save_file
 
 from .harness import Bench, Row, Step, call, peak_megabytes, remove
 
+TITLE = "Weights and blobs to C"
 MB = 10**6
 COMPILE = "cd build/generated/net && ls *.[cS] | xargs -P2 -n1 gcc -I. -c"
 # Only what is newer than its object, as make would.

@@ -17,6 +17,8 @@ from .inputs import KERNELS, mace_kernel_script, write_kernels
 
 STOCK_DODO = """
 import os, shutil
+
+TITLE = "Nothing to do, watch and CMake"
 def task_copy():
     for name in os.listdir("kernels"):
         source, copy = f"kernels/{name}", f"out/{name}"

@@ -11,6 +11,7 @@ from pathlib import Path
 from .harness import Bench, Row, call, remove
 from .inputs import KERNELS, mace_kernel_script, write_kernels
 
+TITLE = "Kernels"
 GXX = "g++ -std=c++11 -O2 -c -Iout"
 OUTPUT = "out/mace/codegen/opencl/encrypt_opencl_kernel.cc"
 FLAGS = f"--cl_kernel_dir=kernels --output_path={OUTPUT}"

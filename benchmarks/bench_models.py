@@ -28,6 +28,8 @@ paddle.jit.save(net, "source/model", [paddle.static.InputSpec([1, 3, 224, 224], 
 """
 LOAD_AND_SAVE = """
 import paddle
+
+TITLE = "Paddle models"
 paddle.enable_static()
 executor = paddle.static.Executor(paddle.CPUPlace())
 program, inputs, outputs = paddle.static.load_inference_model("source/model", executor)

@@ -9,6 +9,7 @@ import numpy as np
 
 from .harness import Bench, MissingPeerError, Row, call
 
+TITLE = "Tensor text"
 COUNT = 20_000_000
 IDENTITY = (
     "func.func @id(%x: !hal.buffer_view) -> !hal.buffer_view { return %x : !hal.buffer_view }"

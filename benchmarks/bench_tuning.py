@@ -14,6 +14,7 @@ from bakein.core.tuning.table import Setting
 
 from .harness import Bench, Row, Step, call, remove
 
+TITLE = "Tuning tables"
 USUAL = 100_000
 # The original's map takes g++ a time that grows faster than its size: a minute for this many keys.
 MAX_FOR_THE_ORIGINAL = 10_000

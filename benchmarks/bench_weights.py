@@ -10,6 +10,7 @@ import numpy as np
 
 from .harness import Bench, Row, call, peak_megabytes, remove
 
+TITLE = "`inspect` and `convert`"
 Arrays = dict[str, np.ndarray]
 LINEAR = "10 x the usual size's time"
 # For each format, Python that leaves the tensors of the file `path` in the dict `w`.
