@@ -23,10 +23,10 @@ class OutOfRangeError(UserError):
 
 
 def cast(tensor: Tensor, dtype: DType) -> Tensor:
-    """A float tensor as another float type, computed as it is read. Others are left as they are."""
+    """Return a float tensor as another float type. Scales and other tensors stay as they are."""
     if dtype.name not in TARGETS:
         raise UserError(f"cannot cast to {dtype.name}; choose from {', '.join(TARGETS)}")
-    if not tensor.dtype.is_float or tensor.dtype == dtype:
+    if not tensor.dtype.is_float or tensor.is_scale or tensor.dtype == dtype:
         return tensor
 
     def pieces() -> Iterator[Bytes]:

@@ -18,11 +18,14 @@ class Tensor:
     # The little-endian, row-major bytes, in flat pieces of whole elements: a single view of a
     # mapped file, or pieces of modest size where they must be inflated, reordered or cast.
     pieces: Callable[[], Iterable[Bytes]]
+    is_scale: bool = False  # a quantisation scale, which a narrower type could round to zero
 
     @staticmethod
-    def of(name: str, dtype: DType, shape: Iterable[int], data: Bytes) -> "Tensor":
-        """A tensor over bytes that are at hand."""
-        return Tensor(name, dtype, tuple(shape), lambda: (data,))
+    def of(
+        name: str, dtype: DType, shape: Iterable[int], data: Bytes, *, is_scale: bool = False
+    ) -> "Tensor":
+        """Return a tensor over bytes that are already in memory or mapped."""
+        return Tensor(name, dtype, tuple(shape), lambda: (data,), is_scale)
 
     @property
     def count(self) -> int:

@@ -6,6 +6,7 @@ from bakein.core.errors import UserError
 from bakein.core.tensors.arrays import from_numpy, numpy_dtype, to_numpy
 from bakein.core.tensors.cast import OutOfRangeError, cast, narrow
 from bakein.core.tensors.dtypes import DTYPES
+from bakein.core.tensors.tensor import Tensor
 from weights_support import bits, noise
 
 NARROW = ["float16", "bfloat16", *(f"float8_e{x}" for x in ("4m3fn", "4m3fnuz", "5m2", "5m2fnuz"))]
@@ -98,3 +99,10 @@ def test_the_short_cut_to_bfloat16_agrees_with_ml_dtypes():
     ):
         found = to_numpy(cast(from_numpy("w", values), DTYPES["bfloat16"]))
         assert bits(found) == bits(values.astype(ml_dtypes.bfloat16))
+
+
+def test_a_quantisation_scale_is_not_cast():
+    scale = Tensor.of(
+        "w.scale", DTYPES["float32"], [1], np.float32(2.1e-8).tobytes(), is_scale=True
+    )
+    assert cast(scale, DTYPES["float16"]) is scale
