@@ -1,0 +1,2 @@
+# The GLSL compiler, and lavapipe, a Vulkan driver that runs shaders on the CPU.
+debian glslc mesa-vulkan-drivers libvulkan-dev
