@@ -1,0 +1,2 @@
+# The emulator and the compiler of docs/firmware.md.
+debian qemu-system-arm gcc-arm-none-eabi libnewlib-arm-none-eabi
