@@ -1,0 +1,1 @@
+"""Packing: compression, then encryption. `templates/runtime/` is the C that undoes it."""
