@@ -5,7 +5,7 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Hashable, Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 from math import inf
 from typing import Any, TypeVar
@@ -27,7 +27,7 @@ _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
 def contents(path: str, map_from: float = MAP_FROM) -> Bytes:
-    """All bytes of a regular file, which is mapped if it has at least `map_from`."""
+    """Return a file's bytes: mapped if there are at least `map_from`, and otherwise read."""
     info = os.stat(path)
     if not stat.S_ISREG(info.st_mode):  # opening a pipe would hang
         raise UserError(
@@ -68,8 +68,13 @@ class Files:
         self._read = 0
         self._computed: dict[Hashable, Any] = {}
 
-    def read(self, path: str) -> bytes:
-        """The file's bytes."""
+    def read(self, path: str, limit: int | None = None) -> bytes:
+        """Return the file's bytes. A file over `limit`, or over 1 GiB, is refused unread."""
+        with suppress(OSError, ValueError):  # reading reports these
+            if limit and os.path.getsize(os.path.join(self.root, path)) > limit:
+                self._note_unreadable(path)
+                cause = f"is over {limit / 2**20:g} MiB, the limit for a file of this kind"
+                raise UserError(cause, path)
         return bytes(self._checked(path, map_from=inf))
 
     def map(self, path: str) -> memoryview:
@@ -130,6 +135,10 @@ class Files:
         """What identifies the installed release of a Python library, which is not imported."""
         return library_version(module)
 
+    def progress(self, total: int) -> AbstractContextManager[Callable[[int], None]]:
+        """Give a function that any thread calls with the work done. A build draws it as a bar."""
+        return nullcontext(lambda count: None)
+
     def memo(self, name: Hashable, compute: Callable[[], T]) -> T:
         """`compute()`, once. Watch keeps the result until a file that it looked at changes.
 
@@ -141,6 +150,9 @@ class Files:
 
     def _load(self, path: str, map_from: float) -> Bytes:
         return contents(os.path.join(self.root, path), map_from)
+
+    def _note_unreadable(self, path: str) -> None:
+        """A build records this, so that watch retries when the file changes."""
 
     def _checked(self, path: str, map_from: float) -> Bytes:
         with about(path):

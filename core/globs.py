@@ -4,7 +4,7 @@ import fnmatch
 import os
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 _WILDCARD = re.compile(r"[*?[]")
 
@@ -39,6 +39,12 @@ def fits(path: str, pattern: str) -> bool:
         else:
             places = {i + 1 for i in places - {len(names)} if fnmatch.fnmatchcase(names[i], part)}
     return len(names) in places or parts in (names, names[:-1])
+
+
+def without(paths: Iterable[str], patterns: Iterable[str]) -> list[str]:
+    """Return the paths that no pattern excludes, by matching either the file or a folder above."""
+    spelled = [posixpath.normpath(pattern.replace("\\", "/")) for pattern in patterns]
+    return [p for p in paths if not any(fits(p, f"{each}/**") for each in spelled)]
 
 
 def _walk(

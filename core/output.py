@@ -1,12 +1,13 @@
 """The one writer: a file is written beside its place, then renamed into it if its bytes differ."""
 
 import os
+import stat
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
 from .digests import digest, hasher
-from .errors import about
+from .errors import UserError, about
 from .files import Bytes, contents
 
 TEMPORARY = r"\.bakein-[0-9a-f]{16}\.tmp"
@@ -37,8 +38,10 @@ def ready(name: str, data: Bytes) -> Output:
 class Draft:
     """A temporary file beside `path`. Leaving the `with` block removes it unless published."""
 
-    def __init__(self, path: str) -> None:
-        self.path = path
+    def __init__(self, path: str, shown: str | None = None) -> None:
+        self.path, self._shown = path, shown or path
+        self.mode: int | None = None  # by default, what the umask allows
+        self.size = 0
         self._temporary = os.path.join(os.path.dirname(path), f".bakein-{os.urandom(8).hex()}.tmp")
 
     def __enter__(self) -> "Draft":
@@ -51,23 +54,32 @@ class Draft:
     def write(self, chunks: Iterable[Bytes]) -> str:
         """Write the chunks, and return their digest."""
         running = hasher()
-        with about(self.path), open(self._temporary, "xb") as file:
+        with about(self._shown), open(self._temporary, "xb") as file:
+            if self.mode is not None:  # before any byte is in it
+                os.chmod(self._temporary, self.mode)
             for chunk in chunks:
                 running.update(chunk)
-                file.write(chunk)
+                self.size += file.write(chunk)
         return running.hexdigest()
 
     def publish(self) -> None:
-        with about(self.path):
+        with about(self._shown):
             os.replace(self._temporary, self.path)
 
 
 def write_file(path: str, chunks: Iterable[Bytes]) -> bool:
-    """Replace one file, making its folder if need be. False if it held these bytes already."""
-    with about(path), Draft(path) as draft:
-        os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    """Replace one file, making its folder if need be. Return False if it held these bytes already.
+
+    As with a shell's `>`, a link leads to the file that is written, and that file keeps its mode.
+    """
+    with about(path), Draft(os.path.realpath(path), shown=path) as draft:
+        os.makedirs(os.path.dirname(draft.path), exist_ok=True)
+        old = os.stat(path) if os.path.exists(path) else None
+        if old and not stat.S_ISREG(old.st_mode):
+            raise UserError("is a folder" if stat.S_ISDIR(old.st_mode) else "is not a file")
+        draft.mode = old and stat.S_IMODE(old.st_mode)
         written = draft.write(chunks)
-        if os.path.exists(path) and digest(contents(path)) == written:
+        if old and old.st_size == draft.size and digest(contents(path)) == written:
             return False
         draft.publish()
         return True

@@ -22,8 +22,9 @@ class Baked(NamedTuple):
     remarks: list[str]
 
 
-def bake(target: Target, files: Files, config: str) -> Baked:
-    with about(f"{config}: [{target.kind}.{target.name}]"):
+def bake(target: Target, files: Files, label: str) -> Baked:
+    """Run the target's kind. `label` goes in front of an error that names no file."""
+    with about(label):
         items = list(load_kind(target.kind).bake(target.name, target.options, files))
     if LIBRARY_HEADER.fullmatch(target.name.lower()):
         items.append(f"under -I, {target.name}.h hides the C library's; rename the target")

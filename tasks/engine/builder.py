@@ -1,22 +1,22 @@
-"""Judges and builds one target. This is the same for every kind."""
+"""Decides whether one target is up to date, and builds it. This is the same for every kind."""
 
-import os
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 from ...core.allocation import collector_paused
 from ...core.digests import digest_chunks
 from ...core.errors import UserError, about
-from ...core.output import Draft, Output
+from ...core.output import Output
 from ..project.project import Target
 from .baked import Baked, bake, changed_assets, run_checks
 from .disk import Disk, InputChangedError, WouldMapError
 from .facts import Content, Facts, Stamp, UserCode
-from .folder import Folder
 from .inputs import Inputs, Memos
+from .marked_folder import MarkedFolder
 from .outcome import Outcome
+from .publish import publish
 from .recipe import recipe_changes, recipe_of
 from .record import Record, RecordFile
-from .stamps import Stamps, digest_of
+from .stamps import Stamps
 
 ATTEMPTS = 5
 _SPARE_MEMOS, _MEMOS_PER_FACT = 2000, 8
@@ -25,16 +25,17 @@ _SPARE_MEMOS, _MEMOS_PER_FACT = 2000, 8
 class Builder:
     def __init__(self, target: Target, disk: Disk) -> None:
         self.target, self.disk = target, disk
-        self.folder = Folder(disk.project, target.name, target.kind)
+        self.folder = MarkedFolder(disk.project, target.name, target.kind, disk.stamps)
         self.records = RecordFile(disk.project, target.name)
+        self._label = f"{disk.project.config}: [{target.kind}.{target.name}]"
         self._recipe = recipe_of(target)
         self._memos: Memos = {}
-        self._adopted: Record | None = None
+        self._adopted: Record | None = None  # the record whose stamps the disk has been given
 
     def why_stale(self, refresh: bool = True) -> list[str]:
-        """Nothing, if the outputs are what a clean build would write.
+        """Return the reasons to rebuild; empty if up to date.
 
-        With `refresh`, a fresh target stores any new stamps, so that no later run hashes again.
+        With `refresh`, an up-to-date target stores any new stamps, so no later run hashes again.
         """
         if not (record := self._record()):
             return ["first build"]
@@ -43,27 +44,27 @@ class Builder:
         if reasons := self.disk.changes(record.facts) or self._damage(record.outputs):
             return reasons
         if refresh and (stamps := self._stamps(record.facts, record.outputs)) != record.stamps:
-            with suppress(UserError):  # a read-only output can still be fresh
+            with suppress(UserError):  # a read-only output can still be up to date
                 self._save(record._replace(stamps=stamps))
         return []
 
     def facts(self) -> Facts:
-        """What the last good build read."""
+        """Return what the last good build read."""
         return record.facts if (record := self._record()) else {}
 
     def outputs(self) -> dict[str, str | None]:
-        """The digest of each file that the last good build wrote."""
+        """Return the digest of each file that the last good build wrote."""
         return record.outputs if (record := self._record()) else {}
 
     def build(self) -> Outcome:
-        """Build, and try again while inputs move."""
-        moved = None
+        """Build, and start again if an input changes during the build."""
+        changed = None
         for _ in range(ATTEMPTS):
             try:
                 return self.attempt()
             except InputChangedError as error:
-                moved = error
-        return Outcome({}, UserError(f"{moved} keeps changing; build again when it is complete"))
+                changed = error
+        return Outcome({}, UserError(f"{changed} keeps changing; build again when it is complete"))
 
     @collector_paused()
     def attempt(self) -> Outcome:
@@ -75,9 +76,9 @@ class Builder:
         try:
             with about(self.folder.path), self.records.lock():
                 self.disk.start_build()
-                return self._publish(self._bake(inputs), inputs)
+                return self._publish(bake(self.target, inputs, self._label), inputs)
         except WouldMapError:
-            from .child import attempt_in_child
+            from .child import attempt_in_child  # subprocess and pickle are slow to import
 
             return attempt_in_child(self.target, self.disk)
         except InputChangedError:
@@ -86,95 +87,64 @@ class Builder:
             inputs.check_unchanged()  # a half-written input explains any error
             if not isinstance(error, UserError):
                 raise
-            # The folder may be the cause, so a change to it is worth another try too.
+            # The folder may be the cause, so watch retries when that changes too.
             folder = Stamp(self.folder.path)
             return Outcome(inputs.facts | {folder: self.disk.fresh_answer(folder)}, error)
 
-    def rehearse(self) -> None:
+    def warm_up(self) -> None:
         """Fill the memos and import the emitters, so that watch's first save is as quick as any."""
         with suppress(UserError, InputChangedError, WouldMapError):
             if not self._memos:
-                inputs = Inputs(self.target, self.disk, self._memos, read_only=True)
-                digest_chunks(bake(self.target, inputs, "").outputs[-1].chunks())
+                digest_chunks(self._dry_run(self._memos)[-1].chunks())
 
     def differences(self) -> list[str]:
-        """How the outputs differ from a clean build's, found without writing anything."""
-        outputs = bake(
-            self.target,
-            Inputs(self.target, self.disk, {}, read_only=True),
-            self.disk.project.config,
-        ).outputs
-        present, due = self._survey(outputs)
-        expected = present | {output.name: digest_chunks(output.chunks()) for output in due}
+        """Say how the outputs differ from those of a clean build, without writing anything."""
+        expected = {}
+        for output in self._dry_run({}):
+            found = self.folder.digest(output.name)
+            current = self._is_current(output, found)
+            expected[output.name] = found if current else digest_chunks(output.chunks())
         return self._damage(expected, "differs")
 
-    def _bake(self, inputs: Inputs) -> Baked:
-        baked = bake(self.target, inputs, self.disk.project.config)
-        assert all(self.folder.is_ours(output.name) for output in baked.outputs)
-        baked.remarks.extend(run_checks(baked.checks, inputs.steps))
-        return baked
+    def _dry_run(self, memos: Memos) -> list[Output]:
+        inputs = Inputs(self.target, self.disk, memos, read_only=True)
+        return bake(self.target, inputs, self._label).outputs
 
     def _publish(self, baked: Baked, inputs: Inputs) -> Outcome:
-        from .drafts import write_drafts
-
-        self.folder.claim()
-        present, due = self._survey(baked.outputs)
-        with ExitStack() as stack:
-            drafts = {o.name: stack.enter_context(Draft(self.folder.file(o.name))) for o in due}
-            digests = present | write_drafts(self.target.task, due, drafts)
-            inputs.check_unchanged()
-            written = [name for name in drafts if digests[name] != present[name]]
-            # Payloads go first, so that no source ever names one that is not there.
-            for name in sorted(written, key=lambda name: not name.endswith(".bin")):
-                drafts[name].publish()
-        self.folder.remove(removed := self.folder.our_files() - digests.keys())
-
-        fingerprints = {output.name: output.fingerprint for output in baked.outputs}
-        changes = [
-            text for each in baked.inventories for text in changed_assets(each, inputs.steps)
-        ]
+        with about(self._label):
+            remarks = baked.remarks + run_checks(baked.checks, inputs.steps)
+        former = self.outputs()
+        digests, written, removed = publish(
+            self.folder, baked.outputs, self._is_current, inputs.check_unchanged, former
+        )
+        changes = [c for each in baked.inventories for c in changed_assets(each, inputs.steps)]
         inputs.step_cache.prune()
+        fingerprints = {output.name: output.fingerprint for output in baked.outputs}
         stamps = self._stamps(inputs.facts, digests)
         self._save(Record(self._recipe, inputs.facts, digests, fingerprints, stamps))
-        return Outcome(inputs.facts, None, written, sorted(removed), changes + baked.remarks)
+        return Outcome(inputs.facts, None, written, removed, changes + remarks)
 
-    def _survey(self, outputs: list[Output]) -> tuple[dict[str, str | None], list[Output]]:
-        """Each file's digest as it is now, and the outputs that the record cannot vouch for."""
-        record = self._reusable()
-        present = {output.name: self._digest(output.name) for output in outputs}
-        due = [
-            output
-            for output in outputs
-            if output.fingerprint is None
-            or output.fingerprint != record.fingerprints.get(output.name)
-            or present[output.name] != record.outputs[output.name]
-        ]
-        return present, due
-
-    def _reusable(self) -> Record:
-        """Fingerprints leave out the recipe, so they count only while that is the same."""
-        record = self._record()
-        return record if record and record.recipe == self._recipe else Record({}, {}, {}, {}, {})
+    def _is_current(self, output: Output, digest: str | None) -> bool:
+        """Whether the record shows that a file with this digest is what the output would be."""
+        record = self._adopted
+        # Fingerprints leave out the recipe, so they count only while that is the same.
+        if not record or record.recipe != self._recipe or output.fingerprint is None:
+            return False
+        recorded = record.fingerprints.get(output.name), record.outputs.get(output.name)
+        return recorded == (output.fingerprint, digest)
 
     def _damage(self, outputs: dict[str, str | None], verdict: str = "was modified") -> list[str]:
         try:
-            present = self.folder.our_files()
+            present = self.folder.our_files(outputs)
         except UserError as error:
             return [str(error)]
         reasons = [f"{name} is left over" for name in sorted(present - outputs.keys())]
         for name, digest in outputs.items():
-            if self._digest(name) != digest:
-                reasons.append(f"{name} {verdict if name in present else 'is missing'}")
-        if not reasons and not self.folder.is_marked():
+            if (found := self.folder.digest(name)) != digest:
+                reasons.append(f"{name} {verdict if found else 'is missing'}")
+        if not reasons and not self.folder.is_marked_for(outputs):
             return ["the folder's marker changed"]
         return reasons
-
-    def _digest(self, name: str) -> str | None:
-        place = self.folder.file(name)
-        try:
-            return digest_of(self.disk.stamps, f"{self.folder.path}/{name}", place, os.stat(place))
-        except OSError:
-            return None
 
     def _record(self) -> Record | None:
         record = self.records.load()

@@ -26,7 +26,7 @@ def write_drafts(label: str, outputs: list[Output], drafts: dict[str, Draft]) ->
     def write(output: Output) -> tuple[str, str]:
         return output.name, drafts[output.name].write(counted(output))
 
-    with Progress(label, total) as progress:
+    with Progress(label, total, "written") as progress:
         if total < _THREADS_FROM:
             return dict(map(write, outputs))
         from concurrent.futures import ThreadPoolExecutor

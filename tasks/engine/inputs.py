@@ -1,6 +1,7 @@
 """The Files that a target bakes from. It records a fact for everything that it hands out."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 from ...core.errors import UserError, about
@@ -24,6 +25,7 @@ from .facts import (
     key_digest,
     subject_of,
 )
+from .progress import Progress
 from .step_cache import StepCache
 
 T = TypeVar("T")
@@ -45,7 +47,7 @@ class Inputs(Files):
         super().__init__(disk.root)
         self.facts: Facts = {}
         self.steps = self.step_cache = StepCache(disk, target, self.key, read_only)
-        self._disk, self._memos = disk, memos
+        self._task, self._disk, self._memos = target.task, disk, memos
         self._seen: Facts = {}  # the facts that were looked up in this build, rather than cached
 
     def digest(self, path: str) -> str:
@@ -94,6 +96,11 @@ class Inputs(Files):
     def library(self, module: str) -> str | None:
         return self._ask(Library(module))
 
+    @contextmanager
+    def progress(self, total: int) -> Iterator[Callable[[int], None]]:
+        with Progress(self._task, total) as progress:
+            yield progress.advance
+
     def memo(self, name: Hashable, compute: Callable[[], T]) -> T:
         cache, memo = self.step_cache, self._memos.get(name)
         if memo and (self._disk.confirms(memo.facts) or self._still_hold(memo.facts)):
@@ -122,9 +129,7 @@ class Inputs(Files):
         try:
             data = disk.load(path, map_from)
         except (OSError, UserError):
-            # Unreadable: record its stamp, so that watch retries when it changes.
-            disk.forget([Stamp(path)])
-            self._ask(Stamp(path))
+            self._note_unreadable(path)
             raise
         except ValueError:  # no file can have a NUL in its name
             raise UserError("is not a possible file name") from None
@@ -134,6 +139,10 @@ class Inputs(Files):
         if isinstance(data, memoryview):  # a map shows edits, even one that is then undone
             self._seen.setdefault(Stamp(path), disk.answer(Stamp(path)))
         return data
+
+    def _note_unreadable(self, path: str) -> None:
+        self._disk.forget([Stamp(path)])
+        self._ask(Stamp(path))
 
     def _still_hold(self, facts: Facts) -> bool:
         return all(self._look(question) == answer for question, answer in facts.items())

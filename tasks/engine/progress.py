@@ -13,8 +13,9 @@ _WIPE = "\r\x1b[K"
 
 
 class Progress:
-    def __init__(self, label: str, total: int) -> None:
+    def __init__(self, label: str, total: int, verb: str = "done") -> None:
         self._label, self._total, self._done = label, max(total, 1), 0
+        self._verb = verb
         self._due = time.monotonic() + _FIRST_AFTER
         self._drawn = False
         self._lock = threading.Lock()
@@ -38,4 +39,4 @@ class Progress:
                 print(line, end="", file=sys.stderr, flush=True)
             else:
                 self._due = now + _LINE_EVERY
-                say(f"{self._label}: {share:.0%} written", sys.stderr)
+                say(f"{self._label}: {share:.0%} {self._verb}", sys.stderr)

@@ -3,26 +3,25 @@
 import os
 
 from ..project.project import MARKER, Project
-from .folder import Folder
+from .marked_folder import MarkedFolder
 from .record import RecordFile
 from .step_cache import delete_steps
 
 
 def orphans(project: Project) -> list[str]:
-    """The names of folders that this config filled and no longer mentions."""
+    """Return the names of the folders that this config filled and no longer mentions."""
     try:
         names = set(os.listdir(project.abs_path(project.output)))
     except OSError:
         return []
     names -= {MARKER, *(target.name for target in project.targets.values())}
-    folders = [Folder(project, name) for name in sorted(names)]
-    return [folder.name for folder in folders if folder.is_marked() and folder.is_clearable()]
+    return [name for name in sorted(names) if MarkedFolder(project, name).is_clearable()]
 
 
 def remove_outputs(project: Project, name: str) -> None:
-    folder, records = Folder(project, name), RecordFile(project, name)
+    folder, records = MarkedFolder(project, name), RecordFile(project, name)
     if folder.is_clearable():
         with records.lock():
-            folder.clear()
+            folder.clear(record.outputs if (record := records.load()) else ())
             records.delete()
             delete_steps(project, name)

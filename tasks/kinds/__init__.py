@@ -8,15 +8,7 @@ from ...core.files import Files
 from ...core.output import Inventory, Output
 from ...core.steps import Check
 
-_ARRAYS = r"NAME\.[hc]|NAME_shard[0-9]+\.[cS]|NAME_[0-9a-f]{32}\.bin"
-# Each kind, with all that it may write. In its folder, these files are ours to replace and remove.
-KINDS = {
-    "kernels": r"NAME\.(h|c|cc)|NAME_shard[0-9]+\.c",
-    "tuning": r"NAME\.(h|c|cc)",
-    "params": _ARRAYS,
-    "blobs": _ARRAYS,
-    "models": r"NAME\.nb|__model__\.nb|param\.nb|model\.pdmodel|model\.pdiparams",
-}
+KINDS = ("kernels", "tuning", "params", "blobs", "models")
 
 
 class Kind(Protocol):

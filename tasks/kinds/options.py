@@ -38,6 +38,8 @@ def parse_options(options: type[T], table: dict[str, Any], also_known: Iterable[
 
 
 def parse_value(key: str, wanted: Any, value: Any) -> Any:
+    if wanted is Any:  # the kind checks it
+        return value
     origin, arguments = get_origin(wanted), get_args(wanted)
     if origin in (Union, UnionType):  # only ever `X | None`, and TOML has no None
         return parse_value(key, next(a for a in arguments if a is not NoneType), value)

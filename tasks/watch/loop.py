@@ -38,7 +38,7 @@ def watch(load: Load, recipes: list[str], command: str | None, poll: bool) -> in
             unfinished = bool(rounds and rounds.unfinished)
             if not announced and not unfinished:
                 if rounds:
-                    rounds.rehearse()
+                    rounds.warm_up()
                 say(paint("watching for changes; Ctrl-C stops", "dim"))
                 announced = True
             doubted = disk.wait(soon=unfinished)

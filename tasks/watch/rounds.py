@@ -74,9 +74,9 @@ class Rounds:
         self._worked &= not complete
         return complete
 
-    def rehearse(self) -> None:
+    def warm_up(self) -> None:
         for task in self._builders.keys() - self._unchecked - self._failed:
-            self._builders[task].rehearse()
+            self._builders[task].warm_up()
 
     def _why(self, builder: Builder, touched: bool) -> list[str]:
         task = builder.target.task

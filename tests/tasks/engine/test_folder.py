@@ -21,7 +21,9 @@ def names(folder):
 
 
 def test_the_marker_names_the_config(built):
-    assert (built.output / "logo/.bakein").read_text() == "../../../bakein.toml\nblobs\n"
+    assert (built.output / "logo/.bakein").read_text() == (
+        "../../../bakein.toml\nblobs\nbakein wrote these files:\nlogo.h\nlogo_shard0.S\n"
+    )
 
 
 @pytest.mark.parametrize("state", ["kept", "lost"])

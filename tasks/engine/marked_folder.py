@@ -1,0 +1,137 @@
+"""A target's own folder. Its marker names the config that owns it and the files that it wrote."""
+
+import os
+import re
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from ...core.errors import UserError
+from ...core.files import relative
+from ...core.output import TEMPORARY, write_file
+from ..project.project import MARKER, Project
+from .folder import Folder
+from .stamps import Stamps
+
+_FILES_HEADING = "bakein wrote these files:"
+_MAX_MARKER_BYTES = 1 << 20
+
+
+class Marker(NamedTuple):
+    config: str = ""  # relative to the folder
+    kind: str = ""
+    files: frozenset[str] | None = None  # format 1 has no list; payloads are never listed
+
+    @staticmethod
+    def parse(data: bytes) -> "Marker":
+        """A damaged marker names no config, and so any config may take the folder."""
+        match data.decode(errors="surrogateescape").splitlines():
+            case [config, kind]:
+                return Marker(config, kind)
+            case [config, kind, heading, *files] if heading == _FILES_HEADING:
+                return Marker(config, kind, frozenset(files))
+            case _:
+                return Marker()
+
+    def encode(self) -> bytes:
+        lines = [self.config, self.kind, _FILES_HEADING, *sorted(self.files or ()), ""]
+        return "\n".join(lines).encode(errors="surrogateescape")
+
+
+class MarkedFolder(Folder):
+    def __init__(
+        self, project: Project, name: str, kind: str = "", stamps: Stamps | None = None
+    ) -> None:
+        path = project.folder(name)
+        super().__init__(name, path, os.path.normpath(project.abs_path(path)), stamps)
+        self.label = f"{kind}:{name}"
+        self._kind, self._project = kind, project
+        self._config = project.abs_path(project.config)
+        self._listed: Collection[str] = ()
+
+    def our_files(self, outputs: Collection[str] = ()) -> set[str]:
+        self._listed = self._vouched_for(self._marker(), outputs)
+        return super().our_files(outputs)
+
+    def is_marked_for(self, outputs: Iterable[str]) -> bool:
+        """Whether the marker names this config, this kind and just these outputs."""
+        marker = self._marker()
+        return marker[1:] == (self._kind, self._listable(outputs)) and self._is_this_config(marker)
+
+    def claim(self, outputs: Collection[str]) -> None:
+        """List these outputs in the marker before any is written, so that a kill orphans none."""
+        marker = self._marker()
+        ours = self._is_this_config(marker)
+        if not ours and os.path.isfile(owner := self._owner(marker)):
+            raise UserError(f"belongs to {owner}; rename the target or change `output`", self.path)
+        if not ours and not self._has_marker() and set(self.names()) - self.our_files():
+            fix = "move them away, rename the target or change `output`"
+            raise UserError(f"holds files that bakein did not write; {fix}", self.path)
+        self._listed = self._vouched_for(marker, outputs)
+        super().claim([name for name in outputs if name not in self._listed])
+        self._mark([*self._listed, *outputs], marker if ours else Marker())
+
+    def settle(self, outputs: Collection[str], former: Collection[str] = ()) -> list[str]:
+        removed = super().settle(outputs, former)
+        self._mark(outputs, self._marker())
+        return removed
+
+    def is_clearable(self) -> bool:
+        """Whether the folder is this config's, and `clear` has anything to do."""
+        marker = self._marker()
+        # A config that is gone from this project has been renamed, or its targets are gone too.
+        owner, root = self._owner(marker), os.path.join(self._project.root, "")
+        abandoned = marker.config and owner.startswith(root) and not os.path.exists(owner)
+        if not (abandoned or self._is_this_config(marker)):
+            return False
+        return bool(self.our_files()) or self.names() == [MARKER]
+
+    def clear(self, former: Collection[str]) -> None:
+        """Delete our files. The marker stays while other files do, so that we may build again."""
+        self._kind = self._marker().kind
+        self.settle([], former)
+        if self.names() == [MARKER]:
+            self.remove([MARKER])
+            with suppress(OSError):
+                os.rmdir(self.abs_path)
+
+    def _is_ours(self, name: str, outputs: Collection[str]) -> bool:
+        if name in self._listed or re.fullmatch(TEMPORARY, name):
+            return True
+        return super()._is_ours(name, outputs)
+
+    def _vouched_for(self, marker: Marker, outputs: Collection[str]) -> Collection[str]:
+        if marker.files is not None:
+            return marker.files
+        # Without a list, only a model's files have no proof of their own. A build left one form.
+        forms = [{f"{self.name}.nb"}, {"__model__.nb", "param.nb"}]
+        forms += [{"model.pdmodel", "model.pdiparams"}]
+        found = [form for form in forms if marker.kind == "models" and form <= set(self.names())]
+        if len(found) > 1:  # the others are the user's
+            found = [form for form in found if form == set(outputs)]
+        return found[0] if found else ()
+
+    def _mark(self, outputs: Iterable[str], old: Marker) -> None:
+        config = old.config or relative(self._config, os.path.realpath(self.abs_path))
+        if (new := Marker(config, self._kind, self._listable(outputs))) != old:
+            write_file(self.file(MARKER), [new.encode()])
+
+    def _listable(self, outputs: Iterable[str]) -> frozenset[str]:
+        return frozenset(name for name in outputs if not self.is_payload(name))
+
+    def _has_marker(self) -> bool:
+        return os.path.isfile(self.file(MARKER))
+
+    def _marker(self) -> Marker:
+        try:
+            return Marker.parse(self._start_of(MARKER, _MAX_MARKER_BYTES))
+        except UserError:
+            return Marker()
+
+    def _owner(self, marker: Marker) -> str:
+        return os.path.normpath(os.path.join(os.path.realpath(self.abs_path), marker.config))
+
+    def _is_this_config(self, marker: Marker) -> bool:
+        with suppress(OSError, ValueError):
+            return os.path.samefile(os.path.join(self.abs_path, marker.config), self._config)
+        return False
