@@ -14,8 +14,8 @@ from ...core.tensors.raw import stem
 from ...core.tensors.selection import read_sources, select
 from ...core.tensors.tensor import Tensor
 from ...core.tensors.writers import WRITERS, encode, format_named_by
+from ...core.wording import counted
 from ..console import complain, say
-from ..views.weights import counted
 from . import convert_model
 from .tensor_flags import add_tensor_flags, style_flags
 

@@ -9,7 +9,8 @@ from ...core.tensors.summary import summarise
 from ...core.tensors.tensor import Tensor
 from ...core.tensors.text.header import TYPES, header_text
 from ...core.tensors.text.printer import Style, format_tensor
-from .weights import counted, records, shape_text, shown
+from ...core.wording import counted, printable, shape_text
+from .weights import records
 
 SHOWN_ELEMENTS = 256
 
@@ -23,7 +24,7 @@ def as_json(tensor: Tensor, flags: dict[str, Any]) -> dict[str, Any]:
 
 def as_text(tensor: Tensor, flags: dict[str, Any]) -> str:
     facts = {
-        "name": shown(tensor.name),
+        "name": printable(tensor.name),
         "dtype": tensor.dtype.name,
         "shape": shape_text(tensor.shape),
         "size": f"{human_size(tensor.nbytes)}, {counted(tensor.count, 'element')}",
@@ -54,7 +55,7 @@ def _values(tensor: Tensor, flags: dict[str, Any]) -> str:
 
 
 def _clipped(shape: tuple[int, ...], count: int) -> tuple[int, ...]:
-    """The shape, cut just past what is shown: the printer marks every row that it leaves out."""
+    """Cut the shape just past `count` elements, or the printer would mark every omitted row."""
     if len(shape) < 2:
         return shape
     rows = -(-count // max(shape[-1], 1))

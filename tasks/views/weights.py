@@ -11,6 +11,7 @@ from ...core.tensors.formats import find_format, read_tensors
 from ...core.tensors.limits import is_usable
 from ...core.tensors.raw import stem
 from ...core.tensors.tensor import PIECE, Tensor
+from ...core.wording import counted, printable, shape_text
 from ..console import table
 
 
@@ -27,13 +28,13 @@ def as_text(files: Files, path: str) -> str:
 
 
 def listing(tensors: Sequence[Tensor], path: str) -> str:
-    """The table and its total. Symbols are those of a target that is named after the file."""
+    """Return the table and its total, with the C symbols of a target named after the file."""
     prefix = identifier(stem(path).partition(".")[0].strip("*?") or "net")
     names = symbols(prefix, [tensor.name for tensor in tensors])
     sizes = [tensor.nbytes if is_usable(tensor) else None for tensor in tensors]
     rows = [
         (
-            shown(tensor.name),
+            printable(tensor.name),
             "-" if size is None else symbol,
             tensor.dtype.name,
             shape_text(tensor.shape),
@@ -47,6 +48,7 @@ def listing(tensors: Sequence[Tensor], path: str) -> str:
 
 
 def records(tensors: Sequence[Tensor]) -> list[dict[str, Any]]:
+    """Describe each tensor for JSON, with the SHA-256 of its bytes."""
     from concurrent.futures import ThreadPoolExecutor
     from hashlib import sha256
 
@@ -58,7 +60,7 @@ def records(tensors: Sequence[Tensor]) -> list[dict[str, Any]]:
             running.update(piece)
         return running.hexdigest()
 
-    pool = ThreadPoolExecutor(2)  # hashlib lets go of the GIL, which pays on large tensors
+    pool = ThreadPoolExecutor(2)  # hashlib releases the GIL, so large tensors hash in parallel
     try:
         large = {t.name: pool.submit(digest, t) for t in tensors if t.nbytes >= PIECE}
         return [
@@ -74,17 +76,4 @@ def records(tensors: Sequence[Tensor]) -> list[dict[str, Any]]:
         pool.shutdown(cancel_futures=True)
 
 
-def shape_text(shape: Sequence[int] | None) -> str:
-    """`?` stands for what a model's input or output leaves open."""
-    if shape is None:
-        return "?"
-    return "x".join("?" if size < 0 else str(size) for size in shape) or "scalar"
-
-
-def shown(name: str) -> str:
-    """A name that cannot break a line or steer the terminal."""
-    return name if name.isprintable() else repr(name)[1:-1]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+shown = printable
