@@ -17,6 +17,7 @@ COMMANDS = {
     "check": "fail if any output is out of date; writes nothing",
     "inspect": "show what weights, a model, a tuning file, a kernel or a config holds",
     "convert": "convert between tensor files, or between Paddle model forms",
+    "diff": "show which tensors differ between two weights files, and by how much",
     "embed": "bake whole files into C, with no config",
     "key": "make a key, or print one as a C initialiser",
     "cmake-dir": "print the value for CMake's Bakein_DIR",

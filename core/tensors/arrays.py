@@ -10,12 +10,12 @@ from ..files import Bytes
 from .dtypes import GGML_BLOCKS, DType, dtype_named
 from .tensor import PIECE, Tensor
 
-_REORDERED = 16 * PIECE  # a larger piece takes more of each column that it visits
+_REORDERED = 16 * PIECE  # bytes reordered at once; with more, each column is visited less often
 _TILE = 256
 
 
 def numpy_dtype(dtype: DType) -> np.dtype[Any]:
-    """numpy's little-endian type for an element, which ml_dtypes supplies where numpy has none."""
+    """Return an element's little-endian numpy type, from ml_dtypes where numpy has none."""
     if dtype.name in GGML_BLOCKS:
         raise UserError(f"{dtype.name} blocks stay raw: numpy has no type for their elements")
     if hasattr(np, dtype.name):
@@ -26,18 +26,18 @@ def numpy_dtype(dtype: DType) -> np.dtype[Any]:
 
 
 def elements(dtype: DType, data: Bytes) -> np.ndarray:
-    """A flat array of the bytes' elements: a view, or for packed types a copy with one a byte."""
+    """Return the bytes as a flat array. A packed type is unpacked to one element a byte."""
     wanted = numpy_dtype(dtype)
     if dtype.block_elements == 1:
         return np.frombuffer(data, wanted)
-    width = _width(dtype)
+    width = _bits_per_element(dtype)
     bits = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")
     bits = bits[: len(bits) - len(bits) % width].reshape(-1, width)
     return np.packbits(bits, axis=1, bitorder="little").ravel().view(wanted)
 
 
 def widened(dtype: DType, data: Bytes) -> np.ndarray:
-    """Narrow floats as float32, and wider or complex ones as they are."""
+    """Return the bytes as a flat array of floats, widened to float32 if they are narrower."""
     if dtype.name == "bfloat16":  # the top half of a float32, which spares the import of ml_dtypes
         return (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32)
     values = elements(dtype, data)
@@ -46,12 +46,12 @@ def widened(dtype: DType, data: Bytes) -> np.ndarray:
 
 
 def to_numpy(tensor: Tensor) -> np.ndarray:
-    """The tensor's values; a read-only view of its file where the bytes allow that."""
+    """Return the tensor's values, as a read-only view of its file where that is possible."""
     return elements(tensor.dtype, tensor.data())[: tensor.count].reshape(tensor.shape)
 
 
 def from_numpy(name: str, array: np.ndarray) -> Tensor:
-    """A tensor over the array, whatever its strides and byte order."""
+    """Return a tensor over the array, whatever its strides and byte order."""
     array = np.asarray(array)
     dtype = dtype_named(array.dtype.name)
     if dtype.block_elements == 1:
@@ -60,14 +60,14 @@ def from_numpy(name: str, array: np.ndarray) -> Tensor:
 
 
 def pack(dtype: DType, codes: Bytes) -> Bytes:
-    """Elements of a packed type, given one a byte, with the first in the lowest bits."""
+    """Pack elements that take a byte each, putting the first in the lowest bits."""
     column = np.frombuffer(codes, np.uint8).reshape(-1, 1)
-    bits = np.unpackbits(column, axis=1, count=_width(dtype), bitorder="little")
+    bits = np.unpackbits(column, axis=1, count=_bits_per_element(dtype), bitorder="little")
     return np.packbits(bits, bitorder="little").data
 
 
 def row_major(array: np.ndarray) -> Iterator[memoryview]:
-    """The array's little-endian, row-major bytes, copied a piece at a time if need be."""
+    """Yield the array's little-endian, row-major bytes, copied a piece at a time if need be."""
     little = array.dtype.newbyteorder("<") if array.dtype.byteorder == ">" else array.dtype
     if array.flags.c_contiguous and array.dtype == little:
         yield flat_bytes(array)
@@ -84,12 +84,12 @@ def row_major(array: np.ndarray) -> Iterator[memoryview]:
 
 
 def flat_bytes(array: np.ndarray) -> memoryview:
-    """A contiguous array's bytes, not copied."""
+    """Return a contiguous array's bytes without copying them."""
     return array.reshape(-1).view(np.uint8).data
 
 
 def _copy_in_tiles(source: np.ndarray, target: np.ndarray) -> None:
-    """numpy transposes a whole row at a time, which misses the cache on every element."""
+    """Copy in small tiles, since numpy's own transposing misses the cache on every element."""
     if source.size <= _TILE * _TILE or source.flags.c_contiguous:
         target[...] = source
         return
@@ -98,5 +98,5 @@ def _copy_in_tiles(source: np.ndarray, target: np.ndarray) -> None:
         _copy_in_tiles(*halves)
 
 
-def _width(dtype: DType) -> int:
+def _bits_per_element(dtype: DType) -> int:
     return 8 * dtype.block_bytes // dtype.block_elements

@@ -44,7 +44,7 @@ def cast(tensor: Tensor, dtype: DType) -> Tensor:
 
 
 def narrow_bits(values: np.ndarray, dtype: DType) -> np.ndarray:
-    """The bit patterns of `narrow`. Importing ml_dtypes takes longer than casting most models."""
+    """Return the bit patterns of `narrow`, avoiding the slow import of ml_dtypes for bfloat16."""
     if dtype.name != "bfloat16" or not abs(values).max() < 2.0**127:
         return narrow(values, dtype).view(f"<u{dtype.block_bytes}")
     bits = (_round_to_odd(values) if values.itemsize == 8 else values).view(np.uint32)
@@ -52,14 +52,14 @@ def narrow_bits(values: np.ndarray, dtype: DType) -> np.ndarray:
 
 
 def narrow(values: np.ndarray, dtype: DType) -> np.ndarray:
-    """float32 or float64 values as `dtype`. Infinity is out of range for a type that lacks it."""
+    """Round float32 or float64 values to `dtype`. Infinity is an error if the type has none."""
     if values.dtype == numpy_dtype(dtype) or not values.size:
         return values.astype(numpy_dtype(dtype), copy=False)
     with np.errstate(all="ignore"):
         if np.isfinite(_rounded(np.array([values.min(), values.max()]), dtype)).all():
             return _rounded(values, dtype)  # what lies between these is finite too
         nans, bits = np.isnan(values), values.view(f"u{values.itemsize}")
-        quiet = bits | (1 << (np.finfo(values.dtype).nmant - 1))  # processors differ on the others
+        quiet = bits | (1 << (np.finfo(values.dtype).nmant - 1))  # signalling NaNs are not portable
         result = _rounded(np.where(nans, quiet, bits).view(values.dtype), dtype)
         lost = ~np.isfinite(result) & ~nans & (result.astype(values.dtype) != values)
     if lost.any():
@@ -75,7 +75,7 @@ def _rounded(values: np.ndarray, dtype: DType) -> np.ndarray:
 
 
 def _round_to_odd(values: np.ndarray) -> np.ndarray:
-    """As float32, cut towards zero and made odd if inexact: a second rounding is then harmless."""
+    """Truncate to float32 and make inexact results odd, so that a second rounding is harmless."""
     nearest = values.astype(np.float32)
     bits = nearest.view(np.uint32)
     bits = (bits - (abs(nearest) > abs(values))) | (nearest != values)

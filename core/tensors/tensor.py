@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from math import prod
 
 from ..files import Bytes
-from .dtypes import DType
+from .dtypes import DTYPES, GGML_BLOCKS, DType
 
-PIECE = 1 << 20  # bytes that are worked on at once: they stay in the processor's cache
+PIECE = 1 << 20  # how many bytes are worked on at once, so that they stay in the processor's cache
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,13 +35,18 @@ class Tensor:
     def nbytes(self) -> int:
         return self.dtype.nbytes(self.count)
 
+    @property
+    def is_array(self) -> bool:
+        """Whether numpy has a type for the elements. It has none for GGML's blocks."""
+        return self.dtype.name in DTYPES and self.dtype.name not in GGML_BLOCKS
+
     def data(self) -> Bytes:
-        """All the bytes at once; copied only if they come in several pieces."""
+        """Return all the bytes at once. They are copied only if they come in several pieces."""
         pieces = list(self.pieces())
         return pieces[0] if len(pieces) == 1 else b"".join(pieces)
 
     def slices(self, most: int = PIECE) -> Iterator[memoryview]:
-        """The bytes again, in whole elements or blocks, and no more than `most` at a time."""
+        """Yield the bytes in whole elements or blocks, and no more than `most` at a time."""
         step = max(1, most // self.dtype.block_bytes) * self.dtype.block_bytes
         for piece in map(memoryview, self.pieces()):
             for start in range(0, len(piece), step):

@@ -1,33 +1,32 @@
 """`bakein inspect FILE`: what any input holds."""
 
 import json
-import os
 from argparse import ArgumentParser, Namespace
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from ...core.allocation import collector_paused
 from ...core.errors import UserError, about, suggestion
 from ...core.files import Files
 from ...core.tensors.formats import refuse_folder
 from ..console import say
-from .tensor_flags import add_tensor_flags, style_flags
+from .tensor_flags import add_tensor_flags, path_argument, style_flags
 
-# Tried in turn, and imported only then: those that a name or a signature settles come first.
+# Each is imported only when its turn comes. Those that know a file by its name or start go first.
 VIEWS = ("kernel", "weights", "config", "model", "tuning")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("file", help="weights, a model, a tuning file, a kernel or a config")
+    parser.add_argument(
+        "file", type=path_argument, help="weights, a model, a tuning file, a kernel or a config"
+    )
     parser.add_argument("--json", action="store_true", help="for scripts; tensors get a SHA-256")
     parser.add_argument("--tensor", metavar="NAME", help="one tensor's values, range and NaN count")
     add_tensor_flags(parser)
 
 
-@collector_paused()
 def run(args: Namespace) -> int:
-    files, path = Files(), args.file.replace(os.sep, "/")
+    files, path = Files(), args.file
     if args.tensor is None and style_flags(args):
         raise UserError("the flags for tensor text need --tensor NAME")
     with about(path):
@@ -54,10 +53,13 @@ def _view(files: Files, path: str) -> ModuleType:
 
 
 def _tensors(files: Files, pattern: str, args: Namespace) -> str | dict[str, Any]:
-    from ...core.tensors.selection import read_sources
+    from ...core.prepare.options import Preparation
+    from ...core.prepare.steps import prepare
     from ..views.weights import listing, records
 
-    tensors = read_sources(files, [pattern], args.dtype, args.shape)
+    tensors = prepare(
+        files, Preparation(source=(pattern,), dtype=args.dtype, shape=args.shape)
+    ).tensors
     if args.tensor is None:
         return {"tensors": records(tensors)} if args.json else listing(tensors, pattern)
     by_name = {tensor.name: tensor for tensor in tensors}

@@ -1,0 +1,1 @@
+"""What happens to tensors between their files and an output."""

@@ -1,0 +1,25 @@
+"""The options that say which tensors to take and how to prepare them, as keys or as flags."""
+
+from dataclasses import dataclass, field
+
+from ..errors import UserError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preparation:
+    source: tuple[str, ...]
+    include: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+    rename: dict[str, str] = field(default_factory=dict)
+    transform: str | None = None
+    quantise: tuple[str, ...] = ()
+    dtype: str | None = None  # what floats are cast to; with `shape`, what a raw source holds
+    shape: tuple[int, ...] | None = None
+
+
+def split_transform(transform: str) -> tuple[str, str]:
+    """Return the file and the function that `FILE.py:FUNCTION` names."""
+    path, _, function = transform.replace("\\", "/").rpartition(":")
+    if not (path.lower().endswith(".py") and function.isidentifier()):
+        raise UserError(f'{transform!r} must name a file and a function, as in "prepare.py:fold"')
+    return path, function

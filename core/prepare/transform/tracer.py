@@ -1,0 +1,171 @@
+"""Reports the modules, files and folders that the user's code relies on.
+
+It hooks into the interpreter for good, so it belongs only in the worker's process.
+"""
+
+import glob
+import os
+import site
+import sys
+import sysconfig
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+from ...digests import digest
+from ...errors import UserError
+from ...files import Files, contents, relative
+from .trace import Topic, look_up
+
+_PACKAGE = __name__.partition(".")[0]
+_LISTINGS = ("os.listdir", "os.scandir")
+# Python's audit events, and which argument is the path. "import" has one for a compiled module.
+_PATH_ARGUMENT = dict.fromkeys(["open", "exists", "ctypes.dlopen", *_LISTINGS], 0) | {"import": 1}
+
+
+class Tracer:
+    def __init__(self, report: Callable[[Topic, str, Any], None]) -> None:
+        self.sources: dict[str, bytes] = {}  # the user's code as it was run, by absolute path
+        self._report, self._files = report, Files(os.getcwd())
+        self._reported: set[tuple[Topic, str]] = set()
+        self._written: set[str] = set()
+        self._thread = threading.local()
+        self._ignored = tuple(os.path.join(_normal(path), "") for path in _ignored_folders())
+
+    def install(self) -> None:
+        for name, module in sorted(sys.modules.items()):  # importing these again searches nowhere
+            if "." not in name and getattr(module, "__file__", None) and _is_library(name):
+                self._note("library", name, None)
+        sys.meta_path.insert(0, self)
+        sys.addaudithook(self._audit)
+        SourceFileLoader.get_code = self._traced_get_code(SourceFileLoader.get_code)
+        for owner, names in ((os.path, "exists isfile isdir"), (Path, "exists is_file is_dir")):
+            for name in names.split():
+                setattr(owner, name, self._traced_test(getattr(owner, name)))
+
+    def stop(self) -> None:
+        """Report nothing more, even if a thread of the user's runs on."""
+        self._report = lambda *entry: None
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
+        """Note each place where the module could be, and leave the search to the other finders.
+
+        An absent file counts too, since a new one could hide the module that is found today.
+        """
+        if name.partition(".")[0] == _PACKAGE:
+            return
+        with self._untraced():
+            for folder in sys.path if path is None else path:
+                if self._is_traced(folder) and self._note_module(folder, name):
+                    return
+            if path is None and _is_library(name):
+                self._note("library", name, None)
+
+    def _note_module(self, folder: str, name: str) -> bool:
+        """Note the files that would provide the module in this folder, and whether one does."""
+        stem = os.path.join(folder, name.rpartition(".")[2])
+        if self._look("is_dir", stem) and self._look("is_file", os.path.join(stem, "__init__.py")):
+            return True
+        return self._look("is_file", f"{stem}.py")
+
+    def _traced_get_code(self, get_code: Callable[..., Any]) -> Callable[..., Any]:
+        def traced(loader: SourceFileLoader, name: str) -> CodeType:
+            if not self._is_traced(loader.path):
+                return get_code(loader, name)
+            # Never from cached bytecode, which misses an edit that keeps the size and the time.
+            with self._untraced():
+                path = os.path.abspath(loader.path)
+                self._look("is_file", path)
+                source = self.sources[path] = loader.get_data(path)
+                self._note("code", self._relative(path), digest(source))
+            return compile(source, path, "exec", dont_inherit=True)
+
+        return traced
+
+    def _traced_test(self, test: Callable[..., bool]) -> Callable[..., bool]:
+        def traced(path: Any, *arguments: Any, **options: Any) -> bool:
+            self._audit("exists", (path,))
+            return test(path, *arguments, **options)
+
+        return traced
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event not in _PATH_ARGUMENT or getattr(self._thread, "untraced", False):
+            return
+        subject = arguments[_PATH_ARGUMENT[event]] or ("." if event in _LISTINGS else None)
+        if subject is None or _is_importing(event):
+            return
+        with self._untraced(), suppress(TypeError, ValueError, OSError, UserError):
+            path = os.path.abspath(os.fsdecode(subject))  # a descriptor raises
+            if not self._is_traced(path) or path in self._written:
+                return
+            if event == "open" and _discards_contents(arguments[2]):
+                self._written.add(path)
+            elif event == "exists":
+                self._look("is_file", path)
+                self._look("is_dir", path)
+            elif event in _LISTINGS:
+                pattern = f"{glob.escape(self._relative(path))}/*"
+                self._note("glob", pattern, look_up(self._files, "glob", pattern))
+            elif self._look("is_file", path):
+                self._note("data", self._relative(path), digest(contents(path)))
+
+    def _look(self, topic: Topic, path: str) -> Any:
+        subject = self._relative(path)
+        self._note(topic, subject, answer := look_up(self._files, topic, subject))
+        return answer
+
+    def _note(self, topic: Topic, subject: str, answer: Any) -> None:
+        if (topic, subject) not in self._reported:
+            self._reported.add((topic, subject))
+            self._report(topic, subject, answer)
+
+    def _relative(self, path: str) -> str:
+        return relative(os.path.abspath(path), self._files.root)
+
+    def _is_traced(self, path: str) -> bool:
+        return not os.path.join(_normal(path), "").startswith(self._ignored)
+
+    @contextmanager
+    def _untraced(self) -> Iterator[None]:
+        """Keep our own reads out of the trace."""
+        was, self._thread.untraced = getattr(self._thread, "untraced", False), True
+        try:
+            yield
+        finally:
+            self._thread.untraced = was
+
+
+def _ignored_folders() -> list[str]:
+    """Return the folders of installed code, of our own, and of files that are never the same."""
+    return [
+        *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib")),
+        *(path for path in sys.path if path.endswith((".zip", "DLLs", "lib-dynload"))),
+        *(path for path in site.getsitepackages() if path != sys.prefix),
+        site.getusersitepackages(),
+        str(Path(__file__).parents[2]),
+        tempfile.gettempdir(),  # the worker has one to itself
+        *("/dev", "/proc", "/sys"),
+    ]
+
+
+def _is_library(name: str) -> bool:
+    return not (name in sys.stdlib_module_names or name.startswith("_") or name == _PACKAGE)
+
+
+def _is_importing(event: str) -> bool:
+    """Return whether Python is listing a folder in search of a module or a release."""
+    return event == "os.listdir" and "importlib" in sys._getframe(2).f_globals.get("__name__", "")
+
+
+def _discards_contents(flags: int) -> bool:
+    return bool(flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL))
+
+
+def _normal(path: str) -> str:
+    return os.path.normcase(os.path.abspath(path))
