@@ -1,1 +1,1 @@
-"""OpenCL kernels: includes, minifying and ciphers."""
+"""The source text of kernels: languages, includes, minifying, variants and checks."""

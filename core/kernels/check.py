@@ -1,50 +1,96 @@
-"""Has clang check kernels as OpenCL C. Their text reaches it through a pipe, never a file."""
+"""Has a real compiler check a kernel. We hand it the text through a pipe, never a file."""
 
 import os
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from ..digests import digest
 from ..errors import UserError
+from ..files import Files
 from ..steps import Check, step_key
 from ..tools import Tool
+from .compilers import COMPILERS, Compiler, errors_in
+from .languages import Language
+from .lexer import logical_lines
+from .marks import numbered_files
 
-MAX_SECONDS = 120
+MAX_SECONDS = 300
+MAX_ERRORS = 5  # for each kernel
 
-# The SPIR target has every extension, and is the same on every machine.
-_FLAGS = "-x cl -target spir64 -fsyntax-only -Xclang -finclude-default-header -w -ferror-limit=5"
-_PLAIN = "-fno-caret-diagnostics -fno-color-diagnostics -fno-crash-diagnostics"
-_ERROR = re.compile(r"^(.+?):(\d+):(\d+): (?:fatal )?error: (.*)", re.MULTILINE)
-
-
-def clang_check(
-    clang: Tool | None, path: str, text: bytes, version: str, defines: Sequence[str]
-) -> Check:
-    """`text` is the kernel with its includes, and with #line marks."""
-    key = step_key("check", clang and clang.identity, digest(text), version, defines)
-    return Check(key, lambda: _run(clang, path, text, version, defines))
+_CONDITIONAL = rb"#[ \t]*+if"
+_DIRECTIVE_LINE = rb"(?m)^[ \t]*+#.*"
 
 
-def _run(clang: Tool | None, path: str, text: bytes, version: str, defines: Sequence[str]) -> None:
-    if not clang:
-        fix = "install clang, or name it in the CLANG variable"
-        raise UserError(f"`check` cannot run {os.environ.get('CLANG') or 'clang'}; {fix}")
-    command = [clang.path, *_FLAGS.split(), *_PLAIN.split(), f"-cl-std=CL{version}"]
-    command += [*(f"-D{define}" for define in defines), "-"]
-    try:
-        result = subprocess.run(command, input=text, capture_output=True, timeout=MAX_SECONDS)
-    except subprocess.TimeoutExpired:
-        raise UserError(f"clang did not finish in {MAX_SECONDS} seconds", path) from None
-    if result.returncode:
-        raise _first_error(result.stderr.decode(errors="replace"), path)
+@dataclass(frozen=True)
+class Kernel:
+    """A kernel to check. Its `text` has its includes, and #line marks."""
 
+    path: str
+    language: Language
+    text: bytes
+    opencl_version: str
 
-def _first_error(report: str, kernel: str) -> UserError:
-    errors = _ERROR.findall(report)
-    if not errors:
-        return UserError(f"clang failed: {report.strip()}", kernel)
-    (path, line, column, cause), *more = errors
-    cause += "" if path == kernel else f" (while checking {kernel})"
-    cause += "".join("\n{}:{}:{}: {}".format(*error) for error in more)
-    return UserError(cause, path, int(line), int(column))
+    def check(self, files: Files, options: Sequence[str], label: str) -> Check:
+        """Return the step that compiles the kernel with these options, which `label` describes."""
+        compiler = COMPILERS[self.language.name]
+        tool = files.tool(compiler.program, compiler.variable)
+        identity, name = tool and tool.identity, f"{self.path} with {label}" if label else self.path
+        key = step_key("check", identity, name, digest(self.text), self.opencl_version, options)
+        return Check(key, lambda: self._run(compiler, tool, options, name))
+
+    def _run(
+        self, compiler: Compiler, tool: Tool | None, options: Sequence[str], name: str
+    ) -> str | None:
+        if not tool:
+            program = os.environ.get(compiler.variable) or compiler.program
+            fix = f"install {compiler.program}, or name it in the {compiler.variable} variable"
+            raise UserError(f"`check` cannot run {program}; {fix}")
+        arguments = compiler.arguments(self.path, self.text, self.opencl_version)
+        command = [tool.path, *arguments.common, *options]
+        self._output_of([*command, *arguments.compile, "-"], name)
+        if lack := self._lack(compiler, lambda: self._output_of([*command, "-E", "-"], name)):
+            return f"check: {name} {lack} after preprocessing; give it `defines` or `variants`"
+        return None
+
+    def _lack(self, compiler: Compiler, preprocess: Callable[[], bytes]) -> str | None:
+        """Say how the conditionals have left nothing worth checking, if they have."""
+        written = logical_lines(self.text, self.language)
+        code = written
+        if re.search(_CONDITIONAL, written):
+            code = self._without_prelude(preprocess())
+        code = re.sub(_DIRECTIVE_LINE, b"", code)
+        if not code.strip():
+            return "is empty"
+        entry_point = re.compile(compiler.entry_point)
+        if entry_point.search(re.sub(_DIRECTIVE_LINE, b"", written)):
+            return None if entry_point.search(code) else "has no entry point"
+        return None
+
+    def _without_prelude(self, preprocessed: bytes) -> bytes:
+        """Drop the compiler's own declarations, which end where it returns to standard input."""
+        *_, code = re.split(rb'(?m)^# 1 "(?:<stdin>|[^"\n]*_stdin)"(?: 2)?\r?$', preprocessed)
+        return code
+
+    def _output_of(self, command: list[str], name: str) -> bytes:
+        program = COMPILERS[self.language.name].program
+        try:
+            done = subprocess.run(
+                command, input=self.text, capture_output=True, timeout=MAX_SECONDS
+            )
+        except subprocess.TimeoutExpired:
+            raise UserError(f"{program} did not finish in {MAX_SECONDS} seconds", name) from None
+        if not done.returncode:
+            return done.stdout
+        report = done.stderr.decode(errors="replace").strip()
+        paths = {"<stdin>": self.path, **numbered_files(self.text)}
+        errors = [
+            UserError(cause, paths.get(path, path), line, column)
+            for cause, path, line, column in errors_in(report)[:MAX_ERRORS]
+        ]
+        if not errors:
+            raise UserError(f"{program} failed: {report}", name)
+        first, *others = errors
+        cause = first.cause if first.path == name else f"{first.cause} (while checking {name})"
+        raise UserError("\n".join([cause, *map(str, others)]), first.path, first.line, first.column)

@@ -1,4 +1,4 @@
-"""What to do about an include that is not found."""
+"""Suggests what to do about an include that is not found."""
 
 import glob
 import json
@@ -12,7 +12,7 @@ _MAX_NAME = 255
 
 
 def fix_for_missing(files: Files, name: str, includer: str, searched: Sequence[str]) -> str:
-    """Looks for the header in another letter case, and then in the folders around the includer."""
+    """Return advice, after looking for the header in another letter case and in nearby folders."""
     any_case = "".join(
         f"[{c.lower()}{c.upper()}]" if c.isascii() and c.isalpha() else glob.escape(c) for c in name
     )
@@ -34,6 +34,6 @@ def _first(files: Files, folders: Sequence[str], pattern: str) -> str:
     for folder in folders:
         try:
             return next(filter(files.is_file, files.glob(posixpath.join(folder, pattern))))
-        except (StopIteration, UserError):  # a folder that we may not list is no new mistake
+        except (StopIteration, UserError):  # an unreadable folder only means no hint
             continue
     return ""

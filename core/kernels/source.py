@@ -1,44 +1,54 @@
-"""One file, cut at its includes. Nothing here depends on who includes it."""
+"""One file, cut at its includes. Nothing here depends on where it is included."""
 
 import os
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
-from ..ctext import c_string
 from ..digests import digest
 from ..errors import UserError
-from .lexer import count_lines, logical_lines, minify, normalise
-
-MAX_NESTED_IFS = 200
+from . import has_include
+from .directives import (
+    HEADER_NAME,
+    ONCE_OPERATOR,
+    Conditional,
+    Directive,
+    find_directives,
+    find_guard,
+    follow_conditionals,
+)
+from .languages import Language
+from .lexer import logical_lines, minify
+from .marks import line_mark
 
 # "marked" is the text as written, with #line directives; "verbatim" has none.
 Style = Literal["minified", "marked", "verbatim"]
-Find = Callable[[str], str | None]  # from `"name"` or `<name>` to a path
 
-_DIRECTIVE = re.compile(
-    rb"\n[^\S\n]*+(?:#|%:)[^\S\n]*+"
-    rb"(if|ifn?def|else|elif|elifn?def|endif|define|undef|pragma|include|include_next|import|embed)"
-    rb"(?![\w$])(.*)"
-)
-_HEADER = rb'"[^"]+"|<[^<>]+>'
-_HAS_INCLUDE = re.compile(rb"\b__has_include\s*+\(\s*+(?:(%s)\s*+\))?" % _HEADER)
-_NAME = re.compile(rb"[\w$\x80-\xff]*")
-_NOT_DEFINED = re.compile(rb"!\s*+defined(?:\s++(\w+)|\s*+\(\s*+(\w+)\s*+\))")
-_POP_MACRO = re.compile(rb'pop_macro\s*+\(\s*+\\?"(\w+)')
+_INCLUDES = (b"include", b"include_next", b"import", b"embed")
+_HEADER_NAME = re.compile(HEADER_NAME)
+
+
+class Headers(Protocol):
+    """Where a file's headers are. A spelling is `"name"` or `<name>`."""
+
+    def find(self, spelling: str, includer: str) -> str | None: ...
+
+    def is_system(self, spelling: str) -> bool: ...
 
 
 class Include(NamedTuple):
-    spelling: str  # with its quotes or angle brackets
+    spelling: str  # with its quotes or angle brackets, or the macro that stands for those
     path: str | None  # None if it was not found
     line: int
-    branches: tuple[int, ...]  # the lines of the #if and #else above it, guard aside
+    branches: tuple[int, ...]  # the lines of the #if and #else above it, apart from the guard
     text: bytes  # the directive itself
+    directive: str = "include"
+    obstacle: str | None = None  # why no header can be looked for, if that is so
+    system: bool = False  # whether it is one of the compiler's own headers
 
 
 class Source(NamedTuple):
     path: str
+    language: Language
     parts: tuple[bytes | Include, ...]
     ending: bytes = b""  # what closes the last line, should more text follow
     guard: bytes | None = None  # the macro that empties the file once it has been read
@@ -47,46 +57,47 @@ class Source(NamedTuple):
     undefines: frozenset[bytes] = frozenset()
 
 
-class _Directive(NamedTuple):
-    name: bytes
-    rest: bytes
-    start: int  # offsets in the logical text, with the final line break
-    end: int
-    line: int
-    next_line: int
+def scan(
+    path: str, text: bytes, language: Language, style: Style, headers: Headers, imported: bool
+) -> Source:
+    """Cut normalised text at its includes. An `imported` file acts as if it had #pragma once."""
+    logical = logical_lines(text, language)
+    directives = list(find_directives(logical))
+    once = imported or any(directive.is_once for directive in directives)
+    once_macro = b"BAKEIN_ONCE_" + digest(os.fsencode(path))[:16].encode() if once else b""
+    guard, guard_line, defined_at = find_guard(directives, logical) or (None, 0, 0)
+    opening = closing = define_once = b""
+    if once and language.preprocessor:
+        opening, closing = b"#ifndef %s\n" % once_macro, b"#endif\n"
+        define_once = b"#define %s\n" % once_macro
+    if imported:
+        opening, guard, defined_at = opening + define_once, once_macro, 0
+    cutter = _Cutter(path, text, logical, language, style, opening)
+    opened: list[Conditional] = []
+    undefines = re.findall(rb'pop_macro\s*+\(\s*+\\?"(\w+)', logical) if b'"' in logical else []
 
-
-@dataclass
-class _Conditional:
-    branch: int
-    holds_edit: bool = False
-
-
-def scan(path: str, data: bytes, style: Style, find: Find) -> Source:
-    """Cut a file at its includes, and settle what the driver cannot: it has no files."""
-    text = normalise(data)
-    logical = logical_lines(text)
-    directives = list(_directives(logical))
-    once = any(map(_is_once, directives))
-    once_macro = b"BAKEIN_ONCE_" + digest(os.fsencode(path))[:16].encode()
-    guard, guard_line, defined_at = _guard(directives, logical) or (None, 0, 0)
-    cutter = _Cutter(path, text, logical, style, b"#ifndef %s\n" % once_macro if once else b"")
-    opened: list[_Conditional] = []
+    def exists(spelling: str) -> bool | None:
+        if headers.find(spelling, path):
+            return True
+        return None if language.system_headers or headers.is_system(spelling) else False
 
     for directive in directives:
         name, rest, _, _, line, _ = directive
-        closed = _follow_conditionals(opened, directive)
+        closed = follow_conditionals(opened, directive)
         edit: bytes | Include | None = None
-        if name in (b"include", b"include_next", b"import", b"embed"):
-            spelling = _included(directive)
+        if name in _INCLUDES and (language.preprocessor or name == b"include"):
             branches = tuple(each.branch for each in opened if each.branch != guard_line)
-            edit = Include(spelling, find(spelling), line, branches, cutter.text_of(directive))
-        elif _is_once(directive):
-            edit = b"#define %s\n" % once_macro
-            if not opened:
+            edit = _include(directive, branches, cutter.text_of(directive), path, language, headers)
+        elif name == b"undef":
+            undefines.append(directive.macro)
+        elif name == b"version" and language.line_marks == "numbered":
+            cutter.cut_after(directive, marked=False)  # nothing may come before #version
+        elif once and directive.is_once:
+            edit = define_once + (minify(rest, language) if name == ONCE_OPERATOR else b"")
+            if not opened and not imported:
                 guard, defined_at = once_macro, line
-        elif name in (b"if", b"elif", b"define") and _HAS_INCLUDE.search(rest):
-            edit = b"#%s %s\n" % (name, _answer_has_include(directive, find))
+        elif (answered := has_include.answered(directive, exists)) != rest:
+            edit = b"#%s %s" % (name, minify(answered, language))
         if edit is not None:
             cutter.replace(directive, edit)
             for each in opened:
@@ -97,27 +108,28 @@ def scan(path: str, data: bytes, style: Style, find: Find) -> Source:
         raise UserError("this conditional has no #endif", line=opened[-1].branch)
 
     ending = b"" if style == "minified" else _ending(text, logical)
-    parts = cutter.finish(ending + b"#endif\n" if once else b"")
+    parts = cutter.finish(ending + closing if closing else b"")
     early = all(part.line > defined_at for part in parts if isinstance(part, Include))
-    undefines = [_macro(each) for each in directives if each.name == b"undef"]
-    undefines += _POP_MACRO.findall(logical)
-    return Source(path, parts, b"" if once else ending, guard, early, once, frozenset(undefines))
+    ending = b"" if closing else ending
+    return Source(path, language, parts, ending, guard, early, once, frozenset(undefines))
 
 
 class _Cutter:
     """Gathers a file's parts: the text between the directives that are replaced."""
 
-    def __init__(self, path: str, text: bytes, logical: bytes, style: Style, start: bytes) -> None:
-        self._path, self._logical, self._style = path, logical, style
+    def __init__(
+        self, path: str, text: bytes, logical: bytes, language: Language, style: Style, start: bytes
+    ) -> None:
+        self._path, self._logical, self._language, self._style = path, logical, language, style
         self._lines = [] if style == "minified" else text.splitlines(keepends=True)
         self._offset, self._line = 0, 1
         self._parts: list[bytes | Include] = []
         self._run = [start]
 
-    def text_of(self, directive: _Directive) -> bytes:
+    def text_of(self, directive: Directive) -> bytes:
         return self._between(directive.start, directive.end, directive.line, directive.next_line)
 
-    def replace(self, directive: _Directive, edit: bytes | Include) -> None:
+    def replace(self, directive: Directive, edit: bytes | Include) -> None:
         self._keep(directive.start, directive.line)
         self._offset, self._line = directive.end, directive.next_line
         if isinstance(edit, Include):
@@ -126,102 +138,51 @@ class _Cutter:
         else:
             self._run.append(edit)
 
-    def cut_after(self, directive: _Directive) -> None:
-        self._keep(directive.end, directive.next_line)
+    def cut_after(self, directive: Directive, marked: bool = True) -> None:
+        self._keep(directive.end, directive.next_line, marked)
 
     def finish(self, last: bytes) -> tuple[bytes | Include, ...]:
         self._keep(len(self._logical), len(self._lines) + 1)
         return tuple(filter(None, [*self._parts, b"".join([*self._run, last])]))
 
-    def _keep(self, offset: int, line: int) -> None:
+    def _keep(self, offset: int, line: int, marked: bool = True) -> None:
         kept = self._between(self._offset, offset, self._line, line)
-        if kept and self._style == "marked":
-            self._run.append(f"#line {self._line} {c_string(self._path)}\n".encode())
+        if kept and marked and self._style == "marked" and not self._may_precede_version(offset):
+            self._run.append(line_mark(self._language, self._path, self._line))
         self._run.append(kept)
         self._offset, self._line = offset, line
 
+    def _may_precede_version(self, end: int) -> bool:
+        """Return whether this is blank GLSL, after which a header may still bring #version."""
+        numbered = self._language.line_marks == "numbered"
+        return numbered and not self._logical[self._offset : end].strip()
+
     def _between(self, start: int, end: int, line: int, next_line: int) -> bytes:
         if self._style == "minified":
-            return minify(self._logical[start:end])
+            return minify(self._logical[start:end], self._language) if start < end else b""
         return b"".join(self._lines[line - 1 : next_line - 1])
 
 
-def _directives(logical: bytes) -> Iterator[_Directive]:
-    offset, line = 0, 1
-    for found in _DIRECTIVE.finditer(b"\n" + logical):
-        start, end = found.span()
-        first = line + count_lines(logical[offset:start])
-        offset, line = end, first + count_lines(found[0])
-        yield _Directive(found[1], found[2].strip(), start, end, first, line)
-
-
-def _follow_conditionals(opened: list[_Conditional], directive: _Directive) -> _Conditional | None:
-    """Keep `opened` up to date, and return the conditional whose branch ends here."""
-    if directive.name.startswith(b"if"):
-        if len(opened) == MAX_NESTED_IFS:
-            raise UserError(f"#if is nested over {MAX_NESTED_IFS} deep", line=directive.line)
-        opened.append(_Conditional(directive.line))
-    elif directive.name.startswith((b"el", b"endif")):
-        if not opened:
-            raise UserError(f"#{directive.name.decode()} has no #if", line=directive.line)
-        opened[-1].branch = directive.line
-        return opened.pop() if directive.name == b"endif" else opened[-1]
-    return None
-
-
-def _guard(directives: list[_Directive], logical: bytes) -> tuple[bytes, int, int] | None:
-    """The macro and line of an #ifndef around the whole file, and the line that defines it."""
-    start = 0
-    if directives and _is_once(directives[0]) and not logical[: directives[0].start].strip():
-        start, directives = directives[0].end, directives[1:]
-    if not directives:
-        return None
-    first, last = directives[0], directives[-1]
-    if first.name == b"if" and (found := _NOT_DEFINED.fullmatch(first.rest)):
-        macro = found[1] or found[2]
-    else:
-        macro = _macro(first) if first.name == b"ifndef" else None
-    if not macro or logical[start : first.start].strip() or logical[last.end :].strip():
-        return None
-    opened: list[_Conditional] = []
-    defined_at = 0
-    for directive in directives[:-1]:
-        _follow_conditionals(opened, directive)
-        if not opened or opened[0].branch != first.line:
-            return None
-        if len(opened) == 1 and directive.name == b"define" and _macro(directive) == macro:
-            defined_at = defined_at or directive.line
-    return (macro, first.line, defined_at) if defined_at else None
-
-
-def _macro(directive: _Directive) -> bytes:
-    return _NAME.findall(directive.rest)[0]
-
-
-def _is_once(directive: _Directive) -> bool:
-    return directive.name == b"pragma" and directive.rest.split()[:1] == [b"once"]
-
-
-def _included(directive: _Directive) -> str:
-    if directive.name != b"include":
-        cause = f"#{directive.name.decode()} is not OpenCL C; use #include"
-        raise UserError(cause, line=directive.line)
-    if not (found := re.match(_HEADER, directive.rest)):
-        cause = 'a computed #include cannot be baked; write "name" or <name>, under #if if need be'
-        raise UserError(cause, line=directive.line)
-    return os.fsdecode(found[0])
-
-
-def _answer_has_include(directive: _Directive, find: Find) -> bytes:
-    def answer(found: re.Match[bytes]) -> bytes:
-        if found[1]:
-            return b" 1 " if find(os.fsdecode(found[1])) else b" 0 "
-        if directive.name == b"define" and found.start() == 0:
-            return found[0]  # a fallback for compilers that lack it
-        cause = 'a computed __has_include cannot be baked; write "name" or <name>'
-        raise UserError(cause, line=directive.line)
-
-    return minify(_HAS_INCLUDE.sub(answer, directive.rest)).rstrip(b"\n")
+def _include(
+    directive: Directive,
+    branches: tuple[int, ...],
+    text: bytes,
+    includer: str,
+    language: Language,
+    headers: Headers,
+) -> Include:
+    name, named = directive.name.decode(), _HEADER_NAME.match(directive.rest)
+    spelling = os.fsdecode(named[0] if named else b" ".join(directive.rest.split()))
+    path, obstacle, system = None, None, False
+    if name != "include" and (name, language.name) != ("import", "metal"):
+        obstacle = f"#{name} is not {language.title}; use #include"
+    elif not named:
+        obstacle = (
+            'a computed #include cannot be baked; write "name" or <name>, or put it under #if'
+        )
+    elif not (path := headers.find(spelling, includer)):
+        system = headers.is_system(spelling) or (language.system_headers and spelling[0] == "<")
+    return Include(spelling, path, directive.line, branches, text, name, obstacle, system)
 
 
 def _ending(text: bytes, logical: bytes) -> bytes:

@@ -32,24 +32,28 @@ class MaceMap:
 
     def entries(self, kernels: Kernels) -> list[Entry]:
         named = dict(kernels) if self.layout == "mace-0.11" else self._headers() | dict(kernels)
-        return [self._remembered(name, named[name]) for name in sorted(named)]
+        return [self._cached_entry(name, named[name]) for name in sorted(named)]
 
-    def whole_text(self, path: str) -> bytes:
-        """The kernel, with all that `#include <common.h>` stands for in this layout."""
+    def source(self, path: str) -> Source:
+        """Return a kernel, with all that `#include <common.h>` stands for in this layout."""
         source = self.library.source(path)
         if self.layout == "mace-0.11":
             source = source._replace(parts=tuple(self._with_all_headers(source)))
-        return self.library.text(source)
+        return source
 
-    def _remembered(self, name: str, path: str) -> Entry:
+    def whole_text(self, path: str) -> bytes:
+        """Return a kernel's text with all its includes."""
+        return self.library.text(self.source(path))
+
+    def _cached_entry(self, name: str, path: str) -> Entry:
         return self.library.files.memo(("entry", name, path), lambda: self._entry(name, path))
 
     def _headers(self) -> dict[str, str]:
-        """The path of each .h file in the folders, by name; of two with one name, the first."""
+        """Return the path of each .h file in the folders, by name. The first folder wins."""
         files = self.library.files
         patterns = [posixpath.join(folder, "*.h") for folder in self.folders[::-1]]
         return files.memo(
-            "headers",
+            ("headers", self.folders),
             lambda: {posixpath.basename(p): p for each in patterns for p in files.glob(each)},
         )
 
@@ -57,7 +61,7 @@ class MaceMap:
         if self.layout == "mace-0.11":
             return Entry(name, xor(self.whole_text(path), self.xor_key))
         library, source = self.library, self.library.source(path)
-        if name == COMMON:  # a kernel follows it directly
+        if name == COMMON:  # the runtime appends a kernel, so the last line must be closed
             text = library.text(source, optional=True) + source.ending
             return Entry(name, xor(text, self.xor_key), 0, _short_md5(text))
 
@@ -70,8 +74,8 @@ class MaceMap:
         written = [part.text if isinstance(part, Include) else part for part in lead]
         digest = _short_md5(b"".join([*written, rest]))
         if common and hoisted:
-            library.expand(library.source(common), optional)  # for its errors
-            digest += self._remembered(COMMON, common).hash * hoisted
+            library.expand(library.source(common), optional)  # only to raise its errors
+            digest += self._cached_entry(COMMON, common).hash * hoisted
         return Entry(name, xor(b"".join([*comments, rest]), self.xor_key), hoisted, digest)
 
     def _with_all_headers(self, source: Source) -> Iterator[bytes | Include]:
@@ -85,7 +89,7 @@ class MaceMap:
                 yield part
 
     def _visible_headers(self) -> list[str]:
-        """All, but for those with no guard that another one is sure to include."""
+        """Return all headers, except unguarded ones that another is sure to include."""
         sources = [self.library.source(path) for _, path in sorted(self._headers().items())]
         included = {
             part.path
@@ -102,11 +106,12 @@ def xor(text: bytes, key: bytes) -> bytes:
 
 
 def _leading_parts(source: Source, common: str | None) -> tuple[bytes | Include, ...]:
+    """Return the comments and includes of common.h that come before any code."""
     for index, part in enumerate(source.parts):
         if isinstance(part, Include):
             if not common or part.path != common:
                 return source.parts[:index]
-        elif index == len(source.parts) - 1 or logical_lines(part).strip():
+        elif index == len(source.parts) - 1 or logical_lines(part, source.language).strip():
             return source.parts[:index]
     return source.parts
 

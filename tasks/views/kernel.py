@@ -3,12 +3,13 @@
 from typing import Any
 
 from ...core.files import Files
+from ...core.kernels.languages import BY_SUFFIX
 from ...core.sizes import human_size
 from ..console import table
 
 
 def recognises(files: Files, path: str) -> bool:
-    return path.lower().endswith((".cl", ".h"))
+    return path.lower().endswith((".h", *(f".{suffix}" for suffix in BY_SUFFIX)))
 
 
 def as_json(files: Files, path: str) -> dict[str, Any]:

@@ -5,8 +5,9 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from bakein.core.errors import UserError
+from bakein.core.files import Files
 from bakein.core.kernels import includes
-from bakein.core.kernels.source import scan
+from bakein.core.kernels.includes import Library
 from kernel_support import expanded, tokens, write_all
 from support import run, tool
 
@@ -64,6 +65,24 @@ CASES = {
         "main.cl": '#ifndef T\n#define T int\n#include "main.cl"\n#else\nT x;\n#endif\n'
     },
     "missing under a condition": {"main.cl": '#ifdef A\n#include "gone.h"\n#endif\nx\n'},
+    "a #warning opens no comment": {"main.cl": "#warning see a/*.h\nkept\n/* x */ too\n"},
+    "a comment after a skipped #warning": {"main.cl": "#if 0\n#warning /* a\n#endif */\n#endif\nx"},
+    "the _Pragma operator": {
+        "main.cl": '#include "a.h"\n#include "b.h"\n' * 2,
+        "a.h": '_Pragma("once")\na',
+        "b.h": ' _Pragma ( "once" ) b // c\nd',
+    },
+    "__has_include in a string": {"main.cl": '#define M "use __has_include(<x.h>)"\nM'},
+    "__has_include through a macro": {
+        "main.cl": "#define HAS(x) __has_include(x)\n"
+        '#if HAS("a.h") && HAS(<b.h>) && !HAS("gone.h")\nyes\n#endif\n',
+        "a.h": "",
+        "inc/b.h": "",
+    },
+    "left for the compiler under a condition": {
+        "main.cl": "#ifdef A\n#include NAME\n#include_next <a.h>\n#include <gone.h>\n#endif\nx"
+    },
+    "slashes in a header's name": {"main.cl": "#include <d//a.h>\nx", "inc/d/a.h": "a"},
     "__has_include": {
         "main.cl": '#if __has_include("a.h") && !__has_include(<gone.h>)\nyes\n#endif\n',
         "a.h": "",
@@ -128,17 +147,29 @@ def test_random_headers_preprocess_alike(tmp_path_factory, headers, main, define
 
 FRAGMENTS = [*"\"'\\\n\r #/*?<>(=\0", "\\\n", "??/", "/*", "*/", "//", "#if ", "#else", "#endif"]
 FRAGMENTS += ["#include ", "#pragma once", "#define ", "#ifndef G\n", "G", "__has_include", "\xff"]
+FRAGMENTS += ['R"(', ')"', "1'0", "#warning ", '_Pragma("once")', "#version 110", "#import ", ")"]
 
 
-@given(st.lists(st.sampled_from(FRAGMENTS), max_size=30), st.sampled_from(STYLES))
-def test_any_text_is_scanned_or_refused_with_its_line(fragments, style):
+class OneFile(Files):
+    def __init__(self, data):
+        super().__init__()
+        self.read, self.is_file = lambda path, limit: data, lambda path: False
+
+
+@given(
+    st.lists(st.sampled_from(FRAGMENTS), max_size=30),
+    st.sampled_from(STYLES),
+    st.sampled_from(["cl", "cu", "metal", "comp", "wgsl"]),
+)
+def test_any_text_is_scanned_or_refused_with_its_line(fragments, style, suffix):
     data = "".join(fragments).encode("latin-1")
     try:
-        source = scan("a.cl", data, style, lambda spelling: None)
+        source = Library(OneFile(data), (), style).source(f"a.{suffix}")
     except UserError as error:
         assert 1 <= error.line <= len(data.splitlines())
     else:
         assert all(source.parts)
+        assert not any(b"\0" in getattr(part, "text", part) for part in source.parts)
 
 
 @pytest.mark.parametrize(
@@ -147,9 +178,9 @@ def test_any_text_is_scanned_or_refused_with_its_line(fragments, style):
         ('/*\n*/\n#include "gone.h"', 'main.cl:3: "gone.h" is not found'),
         ('#include "guarded.h"', "guarded.h:3: <gone.h> is not found"),
         ("#pragma once\n" + GUARDED("M", "#include <gone.h>"), "main.cl:4: <gone.h> is not found"),
-        ("#define HAS(x) __has_include(x)", "main.cl:1: a computed __has_include"),
+        ("#define LACKS(x) !__has_include(x)", "main.cl:1: a computed __has_include"),
         ("#include <guarded.h>", "main.cl:1: <guarded.h> is not found"),
-        ("#if A\n#include NAME\n#endif", "main.cl:2: a computed #include"),
+        ("\n#include NAME", "main.cl:2: a computed #include"),
         ("#if __has_include(NAME)\n#endif", "main.cl:1: a computed __has_include"),
         ("#include_next <a.h>", "main.cl:1: #include_next is not OpenCL C"),
         ('#include "main.cl"', "main.cl:1: .* includes itself without end"),

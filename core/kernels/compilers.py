@@ -1,0 +1,72 @@
+"""How `check` calls each language's compiler, and how it reads the errors."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from .languages import GLSL_STAGES, LanguageName
+
+
+class Arguments(NamedTuple):
+    common: list[str]  # the text comes on standard input
+    compile: list[str]  # what to add for compiling it, as opposed to preprocessing it
+
+
+class Compiler(NamedTuple):
+    program: str
+    variable: str  # the environment variable that may name another
+    arguments: Callable[[str, bytes, str], Arguments]  # from the path, text and OpenCL version
+    entry_point: bytes  # a pattern for the word that every compiled kernel has
+
+
+# The SPIR target has every extension, and is the same on every machine.
+_CLANG = "-x cl -target spir64 -Xclang -finclude-default-header -w -ferror-limit=5"
+_PLAIN_ERRORS = "-fno-caret-diagnostics -fno-color-diagnostics -fno-crash-diagnostics"
+# These vendors' functions are only in clang's full header, which takes much longer to parse.
+_VENDOR_FUNCTION = rb"\b(?:intel_sub_group|amd|arm_dot)_?\w*+\s*+\("
+_ERROR = r"^(.+?)(?::(\d+)(?::(\d+))?|\((\d+)\)): (?:fatal |catastrophic )?error(?: #[\w-]+)?: (.*)"
+
+
+class Diagnostic(NamedTuple):
+    cause: str
+    path: str
+    line: int
+    column: int | None
+
+
+def errors_in(report: str) -> list[Diagnostic]:
+    """Return the errors in a compiler's output that name a file and line."""
+    return [
+        Diagnostic(cause.strip(), path, int(line or other_line), int(column) if column else None)
+        for path, line, column, other_line, cause in re.findall(_ERROR, report, re.MULTILINE)
+    ]
+
+
+def _clang(path: str, text: bytes, version: str) -> Arguments:
+    common = [*_CLANG.split(), *_PLAIN_ERRORS.split(), f"-cl-std=CL{version}"]
+    common.append(f"-D__OPENCL_VERSION__={version.replace('.', '')}0")  # drivers define it
+    if re.search(_VENDOR_FUNCTION, text):
+        common.append("-cl-no-stdinc")
+    return Arguments(common, ["-fsyntax-only"])
+
+
+def _glslc(path: str, text: bytes, version: str) -> Arguments:
+    """Take the stage from `a.frag` or `a.frag.glsl`, then from a #pragma, or else use compute."""
+    suffixes = path.lower().rpartition("/")[2].split(".")[1:]
+    stages = [suffix for suffix in suffixes if suffix in GLSL_STAGES]
+    if not stages and b"shader_stage" not in text:
+        stages = ["comp"]
+    common = ["-w", *(f"-fshader-stage={stage}" for stage in stages[-1:])]
+    return Arguments(common, ["-c", "-o", "-"])
+
+
+def _nvcc(path: str, text: bytes, version: str) -> Arguments:
+    return Arguments(["-x", "cu", "-w"], ["--ptx", "-o", os.devnull])
+
+
+COMPILERS: dict[LanguageName, Compiler] = {
+    "opencl": Compiler("clang", "CLANG", _clang, rb"\b(?:__)?kernel\b"),
+    "glsl": Compiler("glslc", "GLSLC", _glslc, rb"\bmain\b"),
+    "cuda": Compiler("nvcc", "NVCC", _nvcc, rb"\b(?:__global__|__attribute__\(\(global\)\))"),
+}
