@@ -3,6 +3,7 @@
 import math
 import posixpath
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
@@ -63,7 +64,7 @@ def list_variants(files: Files, sources: Sequence[str], variants: Any) -> list[V
     A file that no entry matches is its own only variant. Names may repeat: see `check_names`.
     """
     short_names = {
-        path: path.removeprefix(posixpath.join(fixed_part(pattern), ""))
+        path: _short_name(path, pattern)
         for pattern in reversed(sources)  # so that the first glob to match a file names it
         for path in files.expand([pattern])
     }
@@ -84,6 +85,11 @@ def check_names(variants: Iterable[Variant]) -> None:
                 "own `name`, in which {stem} stands for the file and {T} for the define T"
             )
         seen[variant.name] = variant
+
+
+def _short_name(path: str, pattern: str) -> str:
+    """Return the path below the glob's fixed part, with accents composed: macOS splits them."""
+    return unicodedata.normalize("NFC", path.removeprefix(posixpath.join(fixed_part(pattern), "")))
 
 
 def _read_rules(files: Files, variants: Any) -> list[Rule]:

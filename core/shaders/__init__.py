@@ -1,0 +1,1 @@
+"""GLSL shaders, compiled to SPIR-V by glslc."""
