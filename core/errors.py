@@ -34,11 +34,12 @@ def about(path: str) -> Iterator[None]:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest known one, or else the choices."""
+    """Return the end of a message about an unknown name: the nearest one, or else the choices."""
     from difflib import get_close_matches
 
     choices = list(known)
-    if nearest := get_close_matches(name.lower(), choices, n=1):
+    longer = [choice for choice in choices if choice.startswith(f"{name.lower()}_")]
+    if nearest := longer or get_close_matches(name.lower(), choices, n=1):
         return f"did you mean {nearest[0]!r}?"
     shown = ", ".join(choices[:20]) + (", ..." if len(choices) > 20 else "")
     return f"choose from {shown}" if choices else "there are none"

@@ -35,7 +35,7 @@ def contents(path: str, map_from: float = MAP_FROM) -> Bytes:
         )
     with open(path, "rb", buffering=0) as file:
         if os.fstat(file.fileno()).st_size >= map_from:
-            _allow_many_open_files()
+            allow_many_open_files()
             return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
         if info.st_size > MAX_LOADED:
             raise UserError("is over 1 GiB, the limit for a file of this kind")
@@ -48,8 +48,14 @@ def relative(path: str, start: str) -> str:
     return (os.path.relpath(path, start) if same_drive else path).replace(os.sep, "/")
 
 
+def portable_path(path: str) -> str:
+    """Spell a path that a user typed with `/`, and with the home folder in place of `~`."""
+    path = path.replace("\\", "/")
+    return os.path.expanduser(path).replace(os.sep, "/") if path.startswith("~/") else path
+
+
 @cache
-def _allow_many_open_files() -> None:
+def allow_many_open_files() -> None:
     """Each map holds a descriptor, and macOS starts a process with only 256."""
     if sys.platform != "win32":
         import resource
@@ -94,6 +100,10 @@ class Files:
     def digest(self, path: str) -> str:
         """A digest of the file's bytes. A build knows it without reading an unchanged file."""
         return digest(self.map(path))
+
+    def size(self, path: str) -> int:
+        """Return the file's size. A build knows it without reading an unchanged file."""
+        return len(self.map(path))
 
     def code(self, path: str) -> bytes:
         """The text of a Python file of the user's, which the build is about to run."""

@@ -9,15 +9,19 @@ from collections.abc import Callable, Iterable, Iterator
 _WILDCARD = re.compile(r"[*?[]")
 
 
+def has_wildcard(pattern: str) -> bool:
+    return bool(_WILDCARD.search(pattern))
+
+
 def fixed_part(pattern: str) -> str:
-    """The folder that holds all matches: `kernels` for `kernels/**/*.cl` and `kernels/a.cl`."""
+    """Return the folder that holds all matches: `kernels` for `kernels/**/*.cl`."""
     return posixpath.dirname(_WILDCARD.split(posixpath.normpath(pattern), maxsplit=1)[0])
 
 
 def match(root: str, pattern: str, enter: Callable[[str, list[str]], bool]) -> list[str]:
-    """The sorted files that match; or, if the pattern itself names a file or a folder, that.
+    """Return the sorted files that match, or the one file or folder that the pattern names.
 
-    Wildcards skip hidden names. `enter(folder, names)` hears of each listing and may veto it.
+    Wildcards skip hidden names. `enter(folder, names)` sees each listing, and may skip it.
     """
     pattern = posixpath.normpath(pattern)
     if os.path.exists(os.path.join(root, pattern)):

@@ -1,4 +1,4 @@
-"""Kernel keys: 32 bytes, kept as 64 hex digits. No message here ever quotes one."""
+"""Encryption keys: 32 bytes, kept as 64 hex digits. No message here ever quotes one."""
 
 import os
 import re
@@ -7,12 +7,15 @@ from .errors import UserError, about
 
 KEY_BYTES = 32
 _DIGITS = "[0-9a-fA-F]{64}"
+# Half a key or more: as hex digits, however they are spaced or prefixed, or as base64.
+_KEY_MATERIAL = re.compile(r"(?i)(?:(?:0x|\\x|/x)?[0-9a-f]{2}[\s,:_-]*){16}|[\w+/-]{43}=")
 _MAX_TEXT = 1 << 16
 
 
 def load_key(root: str, path: str | None, variable: str | None) -> bytes:
-    """The key in the environment variable if that is set, or else in the file."""
-    if any(re.fullmatch(_DIGITS, name or "") for name in (path, variable)):
+    """Return the key in the environment variable if that is set, or else in the file."""
+    missing_file = path if path and not os.path.isfile(os.path.join(root, path)) else None
+    if any(_KEY_MATERIAL.search(name) for name in (missing_file, variable) if name):
         raise UserError("key_file and key_env say where the key is, and must not be the key itself")
     if variable and (text := os.environ.get(variable)):
         return _parse(text.encode(errors="replace"), f"${variable}")
@@ -27,6 +30,14 @@ def load_key(root: str, path: str | None, variable: str | None) -> bytes:
         f"or make a new one with `bakein key new {path}`",
         path,
     )
+
+
+def is_overridden(root: str, path: str | None, key: bytes) -> bool:
+    """Whether the key file holds another key than the one in use."""
+    try:
+        return bool(path) and load_key(root, path, None) != key
+    except UserError:
+        return False
 
 
 def create_key(path: str) -> None:

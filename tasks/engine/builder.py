@@ -112,7 +112,10 @@ class Builder:
 
     def _publish(self, baked: Baked, inputs: Inputs) -> Outcome:
         with about(self._label):
-            remarks = baked.remarks + run_checks(baked.checks, inputs.steps)
+            remarks = [*baked.remarks, *run_checks(baked.checks, inputs.steps), *inputs.remarks]
+        for path in self.disk.project.key_files.difference(self.target.patterns):
+            if Content(path) in inputs.facts:
+                raise UserError(f"is a key, and {self.target.task} would bake it; exclude it", path)
         former = self.outputs()
         digests, written, removed = publish(
             self.folder, baked.outputs, self._is_current, inputs.check_unchanged, former

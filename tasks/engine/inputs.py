@@ -1,5 +1,6 @@
 """The Files that a target bakes from. It records a fact for everything that it hands out."""
 
+import os
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from ...core.errors import UserError, about
 from ...core.files import Bytes, Files
 from ...core.globs import fixed_part
+from ...core.keys import is_overridden
 from ...core.tools import Tool
 from ..project.project import Project, Target
 from .disk import Disk, InputChangedError
@@ -46,12 +48,18 @@ class Inputs(Files):
     def __init__(self, target: Target, disk: Disk, memos: Memos, read_only: bool = False) -> None:
         super().__init__(disk.root)
         self.facts: Facts = {}
+        self.remarks: set[str] = set()
         self.steps = self.step_cache = StepCache(disk, target, self.key, read_only)
         self._task, self._disk, self._memos = target.task, disk, memos
         self._seen: Facts = {}  # the facts that were looked up in this build, rather than cached
 
     def digest(self, path: str) -> str:
         return self._ask(Content(path)) or super().digest(path)  # which raises the error
+
+    def size(self, path: str) -> int:
+        self.digest(path)
+        with about(path):  # should it change from here on, the digest shows that
+            return os.path.getsize(self._disk.abs_path(path))
 
     def code(self, path: str) -> bytes:
         text = self.read(path)
@@ -83,6 +91,8 @@ class Inputs(Files):
         self._ask(question := Key(path, variable))  # recorded even if there is no key
         key = super().key(path, variable)
         self._learn(question, key_digest(key))
+        if is_overridden(self.root, path, key):
+            self.remarks.add(f"{variable} is set, and overrides the other key in {path}")
         return key
 
     def tool(self, program: str, variable: str) -> Tool | None:

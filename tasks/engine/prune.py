@@ -2,6 +2,7 @@
 
 import os
 
+from ...core.errors import about
 from ..project.project import MARKER, Project
 from .marked_folder import MarkedFolder
 from .record import RecordFile
@@ -21,7 +22,7 @@ def orphans(project: Project) -> list[str]:
 def remove_outputs(project: Project, name: str) -> None:
     folder, records = MarkedFolder(project, name), RecordFile(project, name)
     if folder.is_clearable():
-        with records.lock():
+        with about(folder.path), records.lock():
             folder.clear(record.outputs if (record := records.load()) else ())
             records.delete()
             delete_steps(project, name)

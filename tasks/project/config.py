@@ -1,6 +1,7 @@
 """Reads bakein.toml into a Project."""
 
 import os
+import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,28 +11,33 @@ from typing import Any
 from ...core.ctext import identifier
 from ...core.documents import parse_toml
 from ...core.errors import UserError, suggestion
-from ...core.files import Files, relative
+from ...core.files import Files, portable_path, relative
 from ..kinds import KINDS, load_kind
 from ..kinds.options import OptionError, parse_options, parse_value
+from .names import check_name
 from .project import REFERENCE, Project, Target
 
 CONFIG = "bakein.toml"
 DEFAULT_OUTPUT = "build/generated"
-# A name is also a folder, and a word on doit's command line, where `=` and `*` mean something.
-_NAME = re.compile(r"\w([\w.-]{0,62}\w)?")
-_PATH_KEYS = ("source", "sources", "devices", "key_file")
-_HEADERS_THAT_WE_INCLUDE = ("stddef", "stdint", "features")  # the last by way of the others
+_INPUT_KEYS = ("source", "sources", "devices", "key_file", "variants")  # these order the tasks
+_PATH_KEYS = {*_INPUT_KEYS, "include_dirs", "transform"}
 
 
 def load_project(path: str = CONFIG, output: str | None = None) -> Project:
-    """`output`, relative to the working directory, overrides the config's."""
+    """Read a config. `output`, relative to the working directory, overrides its own."""
     if not os.path.exists(path):
         raise UserError("no such file; `bakein init` writes one", path)
     reader = _Reader(path, Files().text(path))
     folder, config = os.path.split(path)
     root = os.path.realpath(folder)  # so that `..` means the same to us as to the system
-    place = os.path.abspath(output) if output else os.path.join(root, reader.output())
-    return Project(root, config, relative(place, root), reader.targets())
+    if output:
+        output = os.path.realpath(_portable(output))
+    output = relative(os.path.join(root, output or _portable(reader.output())), root)
+    targets = reader.targets()
+    key_files = (getattr(target.options, "key_file", None) for target in targets.values())
+    return Project(
+        root, config, output, targets, frozenset(map(posixpath.normpath, filter(None, key_files)))
+    )
 
 
 class _Reader:
@@ -50,10 +56,7 @@ class _Reader:
         for task, table in tables.items():
             kind, name = task.split(":", 1)
             with self._within(kind):
-                if not _NAME.fullmatch(name):
-                    raise OptionError(name, "a name is up to 64 letters, digits and _, . or -")
-                if name.lower() in _HEADERS_THAT_WE_INCLUDE:
-                    raise OptionError(name, f"{name}.h would hide the C library's; rename it")
+                check_name(name)
                 twin = prefixes.setdefault(identifier(name).lower(), task)
                 if twin != task:
                     raise OptionError(
@@ -61,12 +64,19 @@ class _Reader:
                     )
             with self._within(kind, name):
                 after = parse_value("after", tuple[str, ...], table.pop("after", []))
+                table |= {key: _portable(table[key]) for key in table.keys() & _PATH_KEYS}
                 options = parse_options(load_kind(kind).Options, table, also_known=["after"])
-                paths = [(key, text) for key in _PATH_KEYS for text in _strings(table.get(key))]
+                paths = [(key, text) for key in _INPUT_KEYS for text in _strings(table.get(key))]
                 reads = [_referent(key, text, tables) for key, text in paths]
             first = dict.fromkeys([*after, *filter(None, reads)])
             patterns = tuple(text for _, text in paths)
             targets[task] = Target(kind, name, options, tuple(first), patterns)
+        by_task = {task: target.options for task, target in targets.items()}
+        for task, target in targets.items():  # such as a tuning table, to its kernels
+            if link := getattr(load_kind(target.kind), "linked", None):
+                with self._within(target.kind, target.name):
+                    options = link(target.options, by_task)
+                targets[task] = target._replace(options=options)
         try:
             order = TopologicalSorter({task: t.after for task, t in targets.items()}).static_order()
             return {task: targets[task] for task in order if task in targets}
@@ -109,16 +119,26 @@ class _Reader:
         return self._text.count("\n", 0, position) + 1 if position else None
 
 
+def _portable(value: Any) -> Any:
+    """Spell each path in the value with `/`, and with the home folder in place of `~`."""
+    if isinstance(value, list):
+        return [item if isinstance(item, dict) else _portable(item) for item in value]
+    if isinstance(value, dict):
+        return {name: _portable(item) for name, item in value.items()}
+    return portable_path(value) if isinstance(value, str) else value
+
+
 def _strings(value: object) -> Iterator[str]:
+    """Yield the paths in the value. The tables in a list, which are variants, hold none."""
     if isinstance(value, list | dict):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
+            yield from () if isinstance(item, dict) else _strings(item)
     elif isinstance(value, str):
         yield value
 
 
 def _referent(key: str, path: str, tasks: dict[str, Any]) -> str | None:
-    """The target that `@kind:name` reads."""
+    """Return the target that `@kind:name` reads."""
     if not path:
         raise OptionError(key, "must not be empty")
     if not (reference := REFERENCE.fullmatch(path)):

@@ -28,12 +28,19 @@ class Target(NamedTuple):
         return f"{self.kind}:{self.name}"
 
     def known_files(self) -> list[str]:
-        """The outputs whose names follow from the options alone."""
-        known_files = load_kind(self.kind).known_files
+        """Return the outputs whose names follow from the options alone."""
         if getattr(self.options, "shards", 1):
-            return known_files(self.name, self.options)
-        names = known_files(self.name, replace(self.options, shards=1))
+            return self._files_with(self.options)
+        names = self._files_with(replace(self.options, shards=1))
         return [name for name in names if not name.startswith(f"{self.name}_shard")]
+
+    def possible_files(self) -> list[str]:
+        """Return the known outputs, and as many shards as the size of the data could call for."""
+        by_size = getattr(self.options, "shards", 1) is None
+        return self._files_with(replace(self.options, shards=256) if by_size else self.options)
+
+    def _files_with(self, options: Any) -> list[str]:
+        return load_kind(self.kind).known_files(self.name, options)
 
 
 class Project(NamedTuple):
@@ -43,6 +50,7 @@ class Project(NamedTuple):
     config: str
     output: str
     targets: dict[str, Target]  # by task name, each after those that it reads
+    key_files: frozenset[str] = frozenset()
 
     def abs_path(self, path: str) -> str:
         return os.path.join(self.root, path)
@@ -60,7 +68,7 @@ class Project(NamedTuple):
         return any(f"{kind}:{name}" in self.targets for kind in KINDS)
 
     def resolve(self, pattern: str) -> str:
-        """The path that `@kind:name` stands for. Any other pattern stands for itself."""
+        """Return the path that `@kind:name` stands for. Any other pattern stands for itself."""
         if not (reference := REFERENCE.fullmatch(pattern)):
             return pattern
         target = self.targets[reference[1]]
@@ -68,7 +76,7 @@ class Project(NamedTuple):
         return self.folder(target.name) + (reference[2] or f"/{names[0]}" * (len(names) == 1))
 
     def select(self, wanted: Iterable[str]) -> list[Target]:
-        """The targets named as doit would name them (all, if none is), with those they need."""
+        """Return the targets that these words name (all, if none), and those that they need."""
         chosen: set[str] = set()
         for word in list(wanted) or ["*"] * bool(self.targets):
             matches = [

@@ -1,4 +1,4 @@
-"""A Disk that keeps its answers between builds, and doubts those that events point at."""
+"""A Disk that keeps its answers between builds, and forgets those that events point at."""
 
 import os
 import time
@@ -28,36 +28,36 @@ class WatchedDisk(Disk):
         self._sweep_costs = deque([0.0], maxlen=4)  # the least counts: some sweeps also build
         self._real_folders: dict[str, str] = {}
         self._real_files: dict[Question, str] = {}
-        self._askers: defaultdict[str, set[Question]] = defaultdict(set)  # by real path
-        self._listers: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)  # by real folder
+        self._questions: defaultdict[str, set[Question]] = defaultdict(set)  # by real path
+        self._globs: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)  # by real folder
 
     def answer(self, question: Question) -> Any:
         if not self.knows(question):
-            self._attend(question)
+            self._watch_file(question)
         return super().answer(question)
 
     def load(self, path: str, map_from: float) -> Bytes:
-        self._attend(Content(path))
+        self._watch_file(Content(path))
         return super().load(path, map_from)
 
     def glob(self, pattern: str) -> list[str]:
         matches = super().glob(pattern)
         for folder in self.listed[pattern]:
-            self._listers[self._real_folder(folder)].add((pattern, folder))
-        self._ask_about(self.project.resolve(pattern), Matches(pattern))  # it may name one file
+            self._globs[self._real_folder(folder)].add((pattern, folder))
+        self._subscribe(self.project.resolve(pattern), Matches(pattern))  # it may name one file
         return matches
 
     def start_build(self) -> None:
-        """What we know stays: an event will tell us otherwise."""
+        """Keep the cached answers, since an event reports any change."""
 
     def invalidate(self) -> None:
         super().invalidate()
-        for cache in (self._real_folders, self._real_files, self._askers, self._listers):
+        for cache in (self._real_folders, self._real_files, self._questions, self._globs):
             cache.clear()
-        self._sweep_within(_SOON)  # which attends to every file again
+        self._sweep_within(_SOON)  # which watches every file again
 
     def wait(self, soon: bool) -> set[Question] | None:
-        """Wait for changes. Returns the questions that are now in doubt, or None for all."""
+        """Wait for changes. Return the questions whose answers may have changed; None means all."""
         if self._sweep_began is not None:
             least, times = self._pace
             self._sweep_costs.append(time.thread_time() - self._sweep_began)
@@ -68,14 +68,14 @@ class WatchedDisk(Disk):
             self.invalidate()
             self._next_sweep, self._sweep_began = float("inf"), time.thread_time()
             return None
-        return self._doubt(paths)
+        return self._forget_paths(paths)
 
-    def _doubt(self, real_paths: set[str]) -> set[Question]:
+    def _forget_paths(self, real_paths: set[str]) -> set[Question]:
         questions: set[Question] = set()
         for path in real_paths:
-            questions |= self._askers.get(path, set())
+            questions |= self._questions.get(path, set())
             parent, name = os.path.split(path)
-            for pattern, folder in self._listers.get(parent, ()):
+            for pattern, folder in self._globs.get(parent, ()):
                 # Most saves leave the folder's names as they were, and a large glob is slow.
                 if (name in self.listed[pattern].get(folder, ())) != os.path.isfile(path):
                     questions.add(Matches(pattern))
@@ -87,23 +87,23 @@ class WatchedDisk(Disk):
     def _sweep_within(self, seconds: float) -> None:
         self._next_sweep = min(self._next_sweep, time.monotonic() + seconds)
 
-    def _attend(self, question: Question) -> None:
+    def _watch_file(self, question: Question) -> None:
         """Watch before looking, so that no change falls between the two."""
         if not (real := self._real_files.get(question)):
             if not (path := file_of(question)):
                 return
-            real = self._real_files[question] = self._ask_about(path, question)
+            real = self._real_files[question] = self._subscribe(path, question)
         if self._events.is_being_written(real):
             raise InputChangedError(real)
 
-    def _ask_about(self, path: str, question: Question) -> str:
+    def _subscribe(self, path: str, question: Question) -> str:
         folder, name = os.path.split(path)
         real = os.path.join(self._real_folder(folder), name)
-        self._askers[real].add(question)
+        self._questions[real].add(question)
         if os.path.islink(real):
             folder, name = os.path.split(os.path.realpath(real))
             real = os.path.join(self._real_folder(folder), name)
-            self._askers[real].add(question)
+            self._questions[real].add(question)
         return real
 
     def _real_folder(self, folder: str) -> str:

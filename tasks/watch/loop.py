@@ -1,7 +1,6 @@
-"""The resident process: load the project, then play a round after every burst of changes."""
+"""The resident process: load the project, then run a round after every burst of changes."""
 
 import os
-import subprocess
 from collections.abc import Callable
 from contextlib import closing, suppress
 
@@ -12,6 +11,7 @@ from ..engine.facts import Content
 from ..engine.report import prune_aloud
 from ..project.config import DEFAULT_OUTPUT
 from ..project.project import Project, Target
+from .command import Command
 from .disk import WatchedDisk
 from .events import Events, Polling
 from .rounds import OtherTasks, Rounds
@@ -19,21 +19,22 @@ from .rounds import OtherTasks, Rounds
 Load = Callable[[], tuple[Project, list[Target], OtherTasks]]
 
 
-def watch(load: Load, recipes: list[str], command: str | None, poll: bool) -> int:
-    """`recipes` are the files that `load` reads, the config first. Returns on Ctrl-C."""
+def watch(load: Load, recipes: list[str], run: str | None, poll: bool) -> int:
+    """Build until Ctrl-C. `recipes` are the files that `load` reads, the config first."""
     with suppress(KeyboardInterrupt), closing(Polling() if poll else Events()) as events:
+        command = Command(run) if run else None
         root, config = os.path.split(recipes[0])
         disk = WatchedDisk(Project(root, config, DEFAULT_OUTPUT, {}), events)
-        loaded_from, rounds, doubted, announced = None, None, None, False
+        loaded_from, rounds, suspects, announced = None, None, None, False
         while True:
             try:
                 if (digests := [disk.answer(Content(path)) for path in recipes]) != loaded_from:
                     loaded_from, rounds = digests, _load(load, disk)
-                if rounds and rounds.play(doubted) and command:
-                    _run(command)
-            except InputChangedError:  # a file is half written; nothing that we doubted may be lost
+                if rounds and rounds.run(suspects) and command:
+                    command.request()
+            except InputChangedError:  # a file is half written; look at everything again
                 disk.wait(soon=True)
-                doubted = None
+                suspects = None
                 continue
             unfinished = bool(rounds and rounds.unfinished)
             if not announced and not unfinished:
@@ -41,7 +42,7 @@ def watch(load: Load, recipes: list[str], command: str | None, poll: bool) -> in
                     rounds.warm_up()
                 say(paint("watching for changes; Ctrl-C stops", "dim"))
                 announced = True
-            doubted = disk.wait(soon=unfinished)
+            suspects = disk.wait(soon=unfinished)
     return 0
 
 
@@ -54,8 +55,3 @@ def _load(load: Load, disk: WatchedDisk) -> Rounds | None:
         return None
     disk.invalidate()
     return Rounds(targets, others, disk)
-
-
-def _run(command: str) -> None:
-    if status := subprocess.call(command, shell=True):
-        complain(f"`{command}` exited with status {status}", "warning")

@@ -19,17 +19,17 @@ class OtherTasks:
     """The user's own tasks, around ours. Under `bakein watch` there are none."""
 
     def notice(self, disk: WatchedDisk) -> None:
-        """Make those due whose files have changed."""
+        """Mark as due the tasks whose files have changed."""
 
     def follow(self, tasks: Iterable[str]) -> None:
-        """Make those due that depend on these."""
+        """Mark as due the tasks that depend on these."""
 
     def undone(self) -> set[str]:
-        """Those that have failed, or have yet to run."""
+        """Return the tasks that have failed, or have yet to run."""
         return set()
 
     def run_due(self, disk: WatchedDisk, broken: set[str], before: Target | None = None) -> bool:
-        """Run those that are due, or just the ones that a target waits for. True if any ran."""
+        """Run the due tasks, or only those that a target waits for. Return whether any ran."""
         return False
 
 
@@ -40,19 +40,22 @@ class Rounds:
         self._facts: dict[str, Facts] = {}  # what each target read last, even if it then failed
         self._failed: set[str] = set()
         self._unchecked = set(self._builders)
-        self._worked = True  # since the last good round
+        self._changed = True  # since the last good round
         self.unfinished = False  # whether another round should follow without an event
 
-    def play(self, doubted: set[Question] | None) -> bool:
-        """True if this round completes some work and leaves every task good."""
+    def run(self, suspects: set[Question] | None) -> bool:
+        """Rebuild what depends on the suspect facts, or with None, check everything.
+
+        Return True if every task is good, and something has changed since that was last so.
+        """
         start, self.unfinished = time.perf_counter(), False
         built: dict[str, Outcome] = {}
         reasons: list[str] = []
         broken: set[str] = set()  # failed, or waiting for an input or for another task
         self._others.notice(self._disk)
         for task, builder in self._builders.items():
-            touched = not self._facts.get(task, {}).keys().isdisjoint(doubted or ())
-            if touched or doubted is None:
+            touched = not self._facts.get(task, {}).keys().isdisjoint(suspects or ())
+            if touched or suspects is None:
                 self._unchecked.add(task)
             if self._run_others(broken, builder.target) or built.keys() & builder.target.after:
                 self._disk.invalidate()  # their events have yet to arrive
@@ -70,8 +73,8 @@ class Rounds:
         if good := {task: outcome for task, outcome in built.items() if not outcome.error}:
             tell(good, reasons, start)
         self._run_others(broken)
-        complete = self._worked and not broken and not self._others.undone()
-        self._worked &= not complete
+        complete = self._changed and not broken and not self._others.undone()
+        self._changed &= not complete
         return complete
 
     def warm_up(self) -> None:
@@ -105,10 +108,11 @@ class Rounds:
             self._others.follow([task])
         # It stays unchecked: a child process may have read files that we do not watch yet.
         self._facts[task] = outcome.facts or self._disk.cached_facts()  # a crash tells us nothing
-        self._worked = self.unfinished = True
+        self._changed |= bool(outcome.written or outcome.removed)
+        self.unfinished = True
         return outcome
 
     def _run_others(self, broken: set[str], before: Target | None = None) -> bool:
         ran = self._others.run_due(self._disk, broken, before)
-        self._worked |= ran
+        self._changed |= ran
         return ran

@@ -57,13 +57,9 @@ def test_a_failed_build_keeps_the_last_good_output(built):
     assert built.outputs() == before
 
 
-def test_list_clean_and_forget(built):
+def test_list_always_and_clean(built):
     assert all(task in built.doit("list", "--all").stdout for task in TASKS)
-    built.doit("forget", "params:net")
-    assert built.ran() == ["params:net"]
-    for everything in ([], ["--all"]):
-        built.doit("forget", *everything)
-        assert built.ran() == TASKS
+    assert built.ran("-a", "params:net") == ["params:net"]
     built.doit("clean", "--dry-run")
     built.doit("clean", "blobs")
     assert built.ran() == ["blobs:logo"]
@@ -153,6 +149,51 @@ def test_a_dodo_without_our_tasks_is_left_to_doit(project):
     assert [project.ran("train"), project.ran("train")] == [["train"], []]
     project.doit("forget", "train")
     assert project.ran("train") == ["train"]
+
+
+def test_installing_bakein_changes_nothing_for_other_projects(project):
+    project.write("dodo.py", "def task_watch(): return dict(actions=['echo'])\n")
+    assert project.ran() == ["watch"]
+    imports = run(sys.executable, "-X", "importtime", "-m", "doit", cwd=project.root).stderr
+    assert "bakein.tasks" not in imports
+
+
+def test_the_user_s_own_watch_task_wins(project):
+    add_to_dodo(fill(project, BLOB), "def task_watch(): return dict(actions=['echo'])\n")
+    assert project.ran("watch") == ["watch"]
+
+
+@pytest.mark.parametrize("guard", ["#ifdef HALF", "#if 1"])
+@pytest.mark.parametrize("flags", [[], ["-n", "2"]])
+def test_a_generated_header_is_made_before_the_first_build(project, guard, flags):
+    project.configure('[kernels.g]\nsources = "a.cl"\ncipher = "none"\n')
+    project.write("a.cl", f'{guard}\n#include "gen.h"\n#endif\nkernel void k() {{}}\n')
+    own = "\n" * 40 + "def task_gen(): return dict(actions=['echo int>gen.h'], targets=['gen.h'])\n"
+    own += (
+        "def task_wrap(): return dict(actions=['echo>w.h'], targets=['w.h'], task_dep=['kernels'])"
+    )
+    add_to_dodo(project, own)
+    assert project.ran(*flags) == ["gen", "kernels:g", "wrap"]
+    project.bakein("check")
+
+
+def test_ordering_looks_at_each_task_a_fixed_number_of_times(project):
+    count = 60
+    project.configure("".join(f'[blobs.b{i}]\nsource = "{i}/*.bin"\n' for i in range(count)))
+    own = f"""
+from pathlib import Path
+from bakein.core import globs
+real = globs.fits
+globs.fits = lambda *arguments: print("compared") or real(*arguments)
+def make(targets):
+    Path(targets[0]).parent.mkdir()
+    Path(targets[0]).touch()
+def task_make():
+    for i in range({count}):
+        yield dict(name=str(i), actions=[make], targets=[f"{{i}}/a.bin"])
+"""
+    add_to_dodo(project, own)
+    assert project.doit("blobs").stdout.count("compared") == count
 
 
 def test_targets_chain(project):

@@ -56,7 +56,8 @@ def start_doit(root, interference=lambda: None):
     try:
         os.chdir(root)
         interference()
-        os._exit(DoitMain(ModuleTaskLoader({"task_bakein": task_bakein})).run([]))
+        doit = DoitMain(ModuleTaskLoader({"task_bakein": task_bakein}))
+        os._exit(doit.run(["--db-file", f".doit.{os.getpid()}"]))  # two runs cannot share one
     finally:
         os._exit(99)
 

@@ -240,6 +240,39 @@ def test_run_follows_each_good_round_and_nothing_triggers_itself(project):
         assert runs.read_text() == "\n\n"
 
 
+def test_run_skips_a_round_that_changed_nothing_and_holds_up_none(project):
+    wait = "import os, time\nopen('runs', 'a').write('x')\n"
+    wait += "for _ in range(3000):\n    os.path.exists('go') or time.sleep(0.01)\n"
+    fill(project).write("wait.py", wait)
+    runs = project.root / "runs"
+    with Watch(project, "--run", f'"{sys.executable}" wait.py') as watch:
+        for value in (5, 6):
+            project.write("kernels/a.cl", kernel(value))
+            watch.expect("wrote")
+        project.write("go", "")
+        eventually(lambda: runs.exists() and runs.read_text() == "xx")
+        project.write("kernels/a.cl", kernel(6) + "// a comment\n")
+        watch.expect("no output changed")
+        time.sleep(A_WHILE)
+        assert runs.read_text() == "xx"
+
+
+def test_it_follows_the_user_s_doit_config(project):
+    own = "def task_own(): return dict(actions=['echo'], task_dep=['blobs'])\n"
+    settings = {
+        "num_process": 2,
+        "backend": "json",
+        "dep_file": "db.json",
+        "default_tasks": ["own"],
+    }
+    add_to_dodo(fill(project), f"{own}DOIT_CONFIG = {settings}\n")
+    with Watch(project) as watch:
+        project.write("logo.bin", "BBBB")
+        watch.expect(".  own")
+        assert {name.split("/")[0] for name in project.outputs()} == {"logo"}
+    assert list(project.root.glob(".doit.db*")) == []
+
+
 def test_own_tasks_rerun_before_and_after_ours(project):
     project.configure(BLOB + 'after = ["train"]\n')
     project.write("data.txt", "one")
