@@ -53,7 +53,9 @@ def _quantised(tensors: list[Tensor], patterns: Sequence[str]) -> tuple[list[Ten
 
     names = {tensor.name for tensor in tensors}
     candidates = [tensor.name for tensor in tensors if can_quantise(tensor)]
-    chosen = matching_each("quantise", patterns, candidates, "float tensor")
+    chosen = matching_each(
+        "quantise", patterns, candidates, "float tensor of two or more dimensions"
+    )
     results: list[Tensor] = []
     errors: dict[str, float] = {}
     for tensor in tensors:

@@ -23,7 +23,8 @@ class Quantised(NamedTuple):
 
 
 def can_quantise(tensor: Tensor) -> bool:
-    return tensor.dtype.is_float and bool(tensor.shape) and not tensor.is_scale
+    """Return whether int8 would help. A vector would need a scale for each of its elements."""
+    return tensor.dtype.is_float and len(tensor.shape) > 1 and not tensor.is_scale
 
 
 def quantise(tensor: Tensor) -> Quantised:

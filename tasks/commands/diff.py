@@ -12,7 +12,7 @@ from ...core.tensors.limits import is_usable
 from ...core.tensors.raw import stem
 from ...core.tensors.tensor import Tensor
 from ...core.wording import counted, printable, shape_text
-from ..console import complain, say, table
+from ..console import say, table
 from .tensor_flags import path_argument
 
 
@@ -36,7 +36,9 @@ def run(args: Namespace) -> int:
         elif is_usable(old[name]):
             same += 1
         else:
-            complain(f"cannot compare the {old[name].dtype.name} values of {name!r}", "warning")
+            rows.append(
+                ("unknown", printable(name), f"{old[name].dtype.name} values cannot be compared")
+            )
     if rows:
         say(table(["change", "name", "detail"], rows))
     totals = Counter(row[0] for row in rows)

@@ -1,6 +1,8 @@
+import mmap
 import os
 import shlex
 import sys
+import weakref
 from itertools import pairwise
 from pathlib import Path
 
@@ -88,6 +90,49 @@ def test_a_file_can_be_converted_onto_itself(convert):
     assert_holds("x.npy", {"x": array.T})
 
 
+@pytest.mark.parametrize("flags", [[], ["--quantise", "w"], ["--transform", "t.py:f"]])
+def test_the_input_is_unmapped_before_it_is_replaced(convert, monkeypatch, flags):
+    """Windows cannot replace a mapped file."""
+    maps, real_map, real_replace = [], mmap.mmap, os.replace
+
+    def tracked_map(*arguments, **options):
+        maps.append(weakref.ref(mapped := real_map(*arguments, **options)))
+        return mapped
+
+    def strict_replace(*paths):
+        assert maps and all(mapped() is None for mapped in maps)
+        real_replace(*paths)
+
+    save_file({"w": np.ones((2000, 1000), "f4"), "b": np.ones(1)}, "big.safetensors")
+    Path("t.py").write_text("def f(tensors): return tensors")
+    monkeypatch.setattr(mmap, "mmap", tracked_map)
+    monkeypatch.setattr(os, "replace", strict_replace)
+    convert("big.safetensors", "big.safetensors", "--exclude", "b", *flags)
+    assert "b" not in read("big.safetensors")
+
+
+def test_backslashes_separate_folders_on_every_system(convert):
+    convert("w.npz", "a\\b.npz")
+    convert("a\\*.npz", "a\\c.safetensors")
+    assert_holds("a/c.safetensors", ARRAYS)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes, and links need a privilege")
+def test_out_keeps_its_mode_and_stays_a_link(convert):
+    Path("real.npz").touch(0o600)
+    Path("link.npz").symlink_to("real.npz")
+    convert("w.npz", "link.npz")
+    assert Path("link.npz").is_symlink() and Path("real.npz").stat().st_mode & 0o777 == 0o600
+    assert_holds("real.npz", ARRAYS)
+
+
+def test_a_file_that_the_transform_reads_is_not_replaced(convert):
+    np.save("mask.npy", 1)
+    Path("t.py").write_text("import numpy\ndef f(t): return {'w': numpy.load('mask.npy') + 1}")
+    assert "part of the input" in convert("w.npz", "mask.npy", "--transform", "t.py:f", status=1)
+    assert np.load("mask.npy") == 1
+
+
 def test_a_file_that_the_input_needs_is_not_replaced(convert):
     Path("w.bin").write_bytes(b"12")
     Path("in.txt").write_text("a: 2xi8=@w.bin\nb: i8=0")
@@ -149,13 +194,16 @@ def test_a_refusal_says_why_and_leaves_the_old_file(convert, command, message):
     assert (old.read_bytes(), sorted(os.listdir())) == (b"old", before)
 
 
-def test_the_commands_in_the_docs_run_as_shown(project):
-    project.write("net.txt", doc_blocks("docs/weights.md", "text")[0])
-    steps = "".join(doc_blocks("docs/weights.md", "console")).split("$ bakein ")[1:]
-    assert len(steps) > 3
+@pytest.mark.parametrize(("page", "count"), [("docs/weights.md", 4), ("docs/params.md", 3)])
+def test_the_commands_in_the_docs_run_as_shown(project, page, count):
+    project.write("net.txt", doc_blocks(page, "text")[0])
+    project.write("prepare.py", "".join(doc_blocks(page, "python")))
+    steps = "".join(doc_blocks(page, "console")).split("$ bakein ")[1:]
+    assert len(steps) >= count
     for step in steps:
         command, _, shown = step.partition("\n")
-        result = project.bakein(*shlex.split(command), ok=not shown.startswith("error"))
+        fails = shown.startswith("error") or command.startswith("diff")
+        result = project.bakein(*shlex.split(command), ok=not fails)
         assert result.stdout + result.stderr == shown
 
 
