@@ -25,7 +25,8 @@ for name, tensor in tensors.items():
     tensor.detach().numpy().tofile(name)
 names = list(tensors)
 for half in (0, 1):  # a source for each core
-    subprocess.run(["bin2c", "-C", f"{half}.c", "-H", f"{half}.h", *names[half::2]], check=True)
+    command = ["bin2c", "--ultra", "-C", f"{half}.c", "-H", f"{half}.h"]
+    subprocess.run(command + names[half::2], check=True)
 """
 COMPILE = "printf '%s\\n' *.[cS] | xargs -P2 -n8 gcc -c"
 
@@ -38,7 +39,7 @@ def case_resnet(bench: Bench) -> Iterator[Row]:
     steps = [
         f"bakein build --asm && cd build/generated/net && {COMPILE}",
         f"bakein build && cd build/generated/net && {COMPILE}",
-        f"{script} && cd build && ls *.c | xargs -P2 -n1 gcc -c",
+        f"{script} && cd build && ls *.c | xargs -P2 -n1 gcc -w -c",
     ]
     asm, plain, theirs = bench.race(*(call(s, root) for s in steps), before=remove(root / "build"))
     yield Row("ResNet-50, quantised, to objects, as `asm`", asm, "torch and bin2c", theirs, 4.0)
