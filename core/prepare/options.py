@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..errors import UserError
+from ..files import portable_path
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +20,7 @@ class Preparation:
 
 def split_transform(transform: str) -> tuple[str, str]:
     """Return the file and the function that `FILE.py:FUNCTION` names."""
-    path, _, function = transform.replace("\\", "/").rpartition(":")
+    path, _, function = portable_path(transform).rpartition(":")
     if not (path.lower().endswith(".py") and function.isidentifier()):
         raise UserError(f'{transform!r} must name a file and a function, as in "prepare.py:fold"')
     return path, function

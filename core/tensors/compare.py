@@ -19,10 +19,11 @@ def difference(first: Tensor, second: Tensor) -> Difference:
     count, largest = 0, 0.0
     for left, right in _side_by_side(_values(first), _values(second)):
         with np.errstate(all="ignore"):
-            differs = (left != right) & ~(np.isnan(left) & np.isnan(right))
-            gaps = _gaps(left[differs], right[differs])
-        count += len(gaps)
-        largest = max(largest, float(np.where(np.isnan(gaps), np.inf, gaps).max(initial=0)))
+            differs, gaps = left != right, _gaps(left, right)
+            if np.isnan(gap := gaps.max()):  # from a NaN, or from two equal infinities
+                differs &= ~(np.isnan(left) & np.isnan(right))
+                gap = np.where(np.isnan(gaps), np.inf, gaps)[differs].max(initial=0)
+        count, largest = count + int(np.count_nonzero(differs)), max(largest, float(gap))
     return Difference(count, largest)
 
 
@@ -59,4 +60,4 @@ def _values(tensor: Tensor) -> Iterator[np.ndarray]:
 def _gaps(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     if left.dtype == right.dtype and left.dtype.kind in "iu":  # exact, even beyond 2**53
         return (np.maximum(left, right) - np.minimum(left, right)).view(f"u{left.itemsize}")
-    return abs(left.astype(np.result_type(left, right, np.float64)) - right)
+    return abs(np.subtract(left, right, dtype=np.result_type(left, right, np.float32)))

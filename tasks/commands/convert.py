@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...core.errors import UserError, about
-from ...core.files import Bytes
+from ...core.files import Bytes, portable_path
 from ...core.output import write_file
 from ...core.prepare.options import Preparation
 from ...core.prepare.steps import prepare
@@ -19,16 +19,16 @@ from ...core.wording import counted
 from ..console import complain, say
 from . import convert_model
 from .spared_inputs import SparedInputs
-from .tensor_flags import add_tensor_flags, path_argument, style_flags
+from .tensor_flags import add_tensor_flags, style_flags
 
 _MODEL_SUFFIXES = (".nb", ".pdmodel")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "input", metavar="IN", type=path_argument, help="weights, a quoted glob of them, or a model"
+        "input", metavar="IN", type=portable_path, help="weights, a quoted glob of them, or a model"
     )
-    parser.add_argument("output", metavar="OUT", type=path_argument)
+    parser.add_argument("output", metavar="OUT", type=portable_path)
     parser.add_argument(
         "--format",
         type=str.lower,

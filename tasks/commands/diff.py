@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 
 from ...core.errors import about
-from ...core.files import Files
+from ...core.files import Files, portable_path
 from ...core.prepare.options import Preparation
 from ...core.prepare.steps import prepare
 from ...core.tensors.compare import difference, same_bytes
@@ -13,12 +13,11 @@ from ...core.tensors.raw import stem
 from ...core.tensors.tensor import Tensor
 from ...core.wording import counted, printable, shape_text
 from ..console import say, table
-from .tensor_flags import path_argument
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("old", metavar="A", type=path_argument, help="weights, or a quoted glob")
-    parser.add_argument("new", metavar="B", type=path_argument, help="the weights to compare with")
+    parser.add_argument("old", metavar="A", type=portable_path, help="weights, or a quoted glob")
+    parser.add_argument("new", metavar="B", type=portable_path, help="the weights to compare with")
 
 
 def run(args: Namespace) -> int:

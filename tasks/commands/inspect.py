@@ -7,10 +7,10 @@ from types import ModuleType
 from typing import Any
 
 from ...core.errors import UserError, about, suggestion
-from ...core.files import Files
+from ...core.files import Files, portable_path
 from ...core.tensors.formats import refuse_folder
 from ..console import say
-from .tensor_flags import add_tensor_flags, path_argument, style_flags
+from .tensor_flags import add_tensor_flags, style_flags
 
 # Each is imported only when its turn comes. Those that know a file by its name or start go first.
 VIEWS = ("kernel", "weights", "config", "model", "tuning")
@@ -18,7 +18,7 @@ VIEWS = ("kernel", "weights", "config", "model", "tuning")
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "file", type=path_argument, help="weights, a model, a tuning file, a kernel or a config"
+        "file", type=portable_path, help="weights, a model, a tuning file, a kernel or a config"
     )
     parser.add_argument("--json", action="store_true", help="for scripts; tensors get a SHA-256")
     parser.add_argument("--tensor", metavar="NAME", help="one tensor's values, range and NaN count")

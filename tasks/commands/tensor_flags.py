@@ -1,6 +1,5 @@
-"""The arguments that `bakein inspect`, `convert` and `diff` share."""
+"""The flags that `bakein inspect` and `bakein convert` share."""
 
-import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
@@ -22,11 +21,6 @@ def style_flags(args: Namespace) -> dict[str, Any]:
     """Return the fields of the printer's `Style` that the command line sets."""
     fields = ("dialect", "mode", "max_elements", "six_digits")
     return {field: value for field in fields if (value := getattr(args, field)) is not None}
-
-
-def path_argument(text: str) -> str:
-    """Return a path with `/` for each backslash, unless a file really has one in its name."""
-    return text if os.sep == "/" and os.path.lexists(text) else text.replace("\\", "/")
 
 
 def _shape(text: str) -> tuple[int, ...]:

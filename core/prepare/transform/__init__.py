@@ -9,7 +9,7 @@ import json
 import sys
 from collections.abc import Mapping
 
-from ...digests import Bytes
+from ...digests import Bytes, digest
 from ...errors import UserError
 from ...files import Files
 from ...steps import step_key
@@ -28,11 +28,11 @@ def transformed(
 ) -> list[Tensor]:
     """Apply `FILE.py:FUNCTION` to the tensors, which are keyed by their names in `sources`."""
     path, function = split_transform(transform)
-    files.code(path)  # a missing file is reported before any work is done
+    code_digest = digest(files.code(path))
     tensors = list(by_old_name.values())
     names = {old: tensor.name for old, tensor in by_old_name.items()}
     request = Request(files.root, path, function, sources, names, digest_tensors(tensors))
-    key = step_key("transform", path, function, request.tensors_digest, sys.version)
+    key = step_key("transform", path, function, code_digest, request.tensors_digest, sys.version)
 
     traces: list[Trace] = json.loads(bytes(files.steps.get(key) or b"[]"))
     for trace in traces:

@@ -5,7 +5,6 @@ It hooks into the interpreter for good, so it belongs only in the worker's proce
 
 import glob
 import os
-import site
 import sys
 import sysconfig
 import tempfile
@@ -23,6 +22,7 @@ from ...files import Files, contents, relative
 from .trace import Topic, look_up
 
 _PACKAGE = __name__.partition(".")[0]
+_INSTALLED = ("site-packages", "dist-packages", "DLLs", "lib-dynload")
 _LISTINGS = ("os.listdir", "os.scandir")
 # Python's audit events, and which argument is the path. "import" has one for a compiled module.
 _PATH_ARGUMENT = dict.fromkeys(["open", "exists", "ctypes.dlopen", *_LISTINGS], 0) | {"import": 1}
@@ -145,12 +145,11 @@ def _ignored_folders() -> list[str]:
     """Return the folders of installed code, of our own, and of files that are never the same."""
     return [
         *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib")),
-        *(path for path in sys.path if path.endswith((".zip", "DLLs", "lib-dynload"))),
-        *(path for path in site.getsitepackages() if path != sys.prefix),
-        site.getusersitepackages(),
+        *(path for path in sys.path if path.endswith(_INSTALLED)),
         str(Path(__file__).parents[2]),
         tempfile.gettempdir(),  # the worker has one to itself
-        *("/dev", "/proc", "/sys"),
+        "/proc",
+        "/sys",
     ]
 
 

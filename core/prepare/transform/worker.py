@@ -7,7 +7,6 @@ import signal
 import sys
 import traceback
 from collections.abc import Mapping
-from dataclasses import replace
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
@@ -50,9 +49,13 @@ def _reply(pipe: BinaryIO, *fields: object) -> None:
 
 def _apply(request: Request, tracer: Tracer) -> list[tuple[Tensor, str | None]]:
     """Return each tensor of the result, with the name of the input that it is, if any."""
-    found = {tensor.name: tensor for tensor in request.sources.read(Files())}
-    tensors = [replace(found[old], name=new) for old, new in request.names.items() if old in found]
-    arrays = {tensor.name: to_numpy(tensor) for tensor in tensors if tensor.is_array}
+    # Fetched once, so that the digest below is of the very bytes that the function was given.
+    tensors = [
+        Tensor.of(request.names[tensor.name], tensor.dtype, tensor.shape, tensor.data())
+        for tensor in request.sources.read(Files())
+        if tensor.name in request.names and tensor.is_array
+    ]
+    arrays = {tensor.name: to_numpy(tensor) for tensor in tensors}
     for array in arrays.values():
         array.flags.writeable = False
     origins = {_identity(array): name for name, array in arrays.items()}

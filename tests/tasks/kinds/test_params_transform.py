@@ -142,6 +142,7 @@ def test_a_result_is_not_kept_for_code_that_changed_as_it_ran(transform, project
         ("import sys; sys.exit(0)", ["tools/prepare.py:3: ", "SystemExit: 0"]),
         ("import os; os._exit(0)", ["tools/prepare.py: the transform's process ended"]),
         ("t['w'] *= 2", ["t['w'] *= 2", "The arrays are read-only"]),
+        ("import ctypes; ctypes.memset(t['w'].ctypes.data, 1, 4)", ["must not write to them"]),
         ("if", ["tools/prepare.py:3: ", "SyntaxError"]),
         ("return", ["must return {name: array}, but it returned None"]),
         ("return {}", ["returned no tensor"]),
