@@ -1,4 +1,4 @@
-"""Users' text as C identifiers, strings and comments, in which it stays text."""
+"""Escapes users' text for C identifiers, strings and comments, so that it cannot become code."""
 
 import re
 
@@ -14,28 +14,28 @@ _NOT_IN_COMMENTS = re.compile(r'[^ -~]|["\\?*]')
 
 
 def name_bytes(name: str) -> bytes:
-    """A name as C holds and compares it. A file's name that is not UTF-8 keeps its own bytes."""
+    """Return a name as C holds it: UTF-8, or the original bytes of a file name that is not."""
     return name.encode(errors="surrogateescape")
 
 
 def mangle(text: str) -> str:
-    """Text as the tail of an identifier: `conv1.w` gives `conv1_w`, and `é` gives `u00e9`."""
+    """Return text as the end of an identifier: `conv1.w` gives `conv1_w`, `é` gives `u00e9`."""
     return _NOT_IN_NAMES.sub(lambda m: "_" if m[0].isascii() else f"u{ord(m[0]):04x}", text)
 
 
 def identifier(name: str) -> str:
-    """A target's name as the prefix of its C symbols: `3d-net` gives `n3d_net`."""
+    """Return a target's name as the prefix of its C symbols: `3d-net` gives `n3d_net`."""
     prefix = mangle(name)
     return prefix if prefix[:1].isalpha() else f"n{prefix}"
 
 
 def c_string(text: str | bytes) -> str:
-    """A quoted literal that holds the text's UTF-8 bytes."""
+    """Return a quoted literal that holds the text's UTF-8 bytes."""
     return f'"{_escape(text, _NOT_IN_STRINGS)}"'
 
 
 def c_comment(text: str | bytes) -> str:
-    """Text that is safe between `/* ` and ` */`."""
+    """Return text that is safe between `/* ` and ` */`."""
     return _escape(text, _NOT_IN_COMMENTS)
 
 

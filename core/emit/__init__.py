@@ -1,1 +1,1 @@
-"""Values to C: names, escaping, array encodings and templates."""
+"""Turns assets into C. They are packed if need be, then stored in an encoding, in shards."""

@@ -1,34 +1,24 @@
 """A tensor as C declares and places it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from zlib import crc32
 
-from ..files import Bytes
-from ..tensors.dtypes import DType
+from ..digests import Bytes, digest
+from ..tensors.dtypes import DTYPES, DType
 from ..tensors.tensor import Tensor
+from .assets import Chunks
 from .byte_strings import MAX_ROW_BYTES
+from .storage import Storage
 
 _FLOAT_TYPES = {"<f4": "float", "<f8": "double"}
-
-
-class Style(NamedTuple):
-    """How a target's arrays are written and placed. None of it shows in the header."""
-
-    encoding: str
-    align: int
-    section: str | None
-    endian: str = "little"
-
-    def alignment(self, array: "Array") -> int:
-        return max(self.align, array.unit)
 
 
 class Array(NamedTuple):
     """A tensor's storage: a union of its values and of the forms that can initialise them."""
 
     tensor: Tensor
-    name: str  # the macro that users write
+    name: str  # the macro that users write, and the union's tag
     symbol: str  # what the linker sees
     ctype: str
     unit: int  # bytes in one `ctype`
@@ -49,19 +39,39 @@ class Array(NamedTuple):
         length = max(nbytes // unit, 1)
         return Array(tensor, name, symbol, ctype, unit, nbytes, length, rows, rest + 1)
 
+    @staticmethod
+    def of_bytes(prefix: str, name: str, size: int, chunks: Chunks) -> "Array":
+        return Array.of(Tensor(name, DTYPES["uint8"], (size,), chunks), prefix, name)
+
+    def alignment(self, storage: Storage) -> int:
+        return max(storage.align, self.unit)
+
     def stored(self, endian: str) -> Iterable[Bytes]:
-        """The bytes as they lie in the memory of a machine with this byte order."""
+        """Return the bytes as they lie in the memory of a machine with this byte order."""
         pieces = self.tensor.pieces()
         return pieces if endian == "little" or self.unit == 1 else _swapped(pieces, self.unit)
 
 
+def layout_digest(arrays: Sequence[Array]) -> str:
+    """Return a digest of the arrays' names, types and shapes."""
+    layout = [(a.symbol, a.tensor.name, a.tensor.dtype.name, a.tensor.shape) for a in arrays]
+    return digest(ascii(layout).encode())
+
+
+def size_in_binary(arrays: Sequence[Array], storage: Storage) -> int:
+    """Return the most bytes that the arrays span, with the padding between them."""
+    sizes = [array.length * array.unit for array in arrays]
+    gaps = [-size % array.alignment(storage) for array, size in zip(arrays, sizes, strict=True)]
+    return sum(sizes) + sum(gaps) - min(gaps)
+
+
 def dtype_tag(dtype: DType) -> int:
-    """The value in `enum bakein_dtype`. It follows from the name alone and fits a 16-bit int."""
+    """Return the value in `enum bakein_dtype`, which follows from the name and fits 15 bits."""
     return crc32(dtype.name.encode()) & 0x7FFF
 
 
 def blocks(pieces: Iterable[Bytes], size: int) -> Iterator[Bytes]:
-    """The same bytes in blocks of exactly `size`, apart from the last."""
+    """Yield the same bytes in blocks of exactly `size`, apart from the last."""
     held = b""
     for piece in pieces:
         view = memoryview(piece)

@@ -1,22 +1,58 @@
-"""A whole file as one array of bytes."""
+"""One file, whole: as an array of bytes, or packed behind NAME_decrypt."""
+
+from itertools import chain
 
 from ..ctext import identifier
-from ..files import Bytes
-from ..output import Output
-from ..tensors.dtypes import DTYPES
-from ..tensors.tensor import Tensor
-from .array_sources import layout_digest, rendered, source_files
-from .arrays import Array, Style
+from ..digests import digest_chunks
+from ..files import Files
+from .arrays import Array, size_in_binary
+from .assets import Asset, Catalog, Plan, StoredAsset
+from .encodings import ENCODINGS
+from .sets import Interface, archive_files, plan_archives
+from .storage import Storage
+from .store import from_template, shard_source, store
+
+_LENGTHS_BYTES = 8  # SYMBOL_len and SYMBOL_size
 
 
-def blob_files(target: str, source: str, data: Bytes, style: Style) -> list[Output]:
-    """Any payload, the file named `source`, which defines the array, and the header."""
+def plan_blob(
+    target: str,
+    asset: Asset,
+    storage: Storage,
+    files: Files,
+    nul: bool = False,
+    symbol: str | None = None,
+) -> Plan:
+    """Plan a blob. With `symbol`, its array and its size are linker symbols of that name."""
     prefix = identifier(target)
-    tensor = Tensor.of(target, DTYPES["uint8"], [len(data)], data)
-    array = Array.of(tensor, prefix, f"{prefix}_data")
-    header = Output(
-        f"{target}.h",
-        lambda: rendered("blob.h", prefix=prefix, array=array),
-        layout_digest([array]),
+    chunks = (lambda: chain(asset.chunks(), [b"\0"])) if nul else asset.chunks
+    array = Array.of_bytes(prefix, f"{prefix}_data", asset.size + nul, chunks)
+    array = array._replace(symbol=symbol or array.symbol)
+    values = {"target": target, "prefix": prefix, "storage": storage, "symbol": symbol}
+    values |= {"array": array, "size": asset.size, "nul": nul}
+    header = from_template(f"{target}.h", "arrays/blob.h.j2", str(asset.size), **values)
+    if storage.packed:
+        interface = Interface(header, "sets/blob.c.j2", nul="uncounted" if nul else "none")
+        catalog = Catalog.of([asset._replace(name=target)])
+        return plan_archives(target, catalog, interface, storage._replace(shards=1), files)
+
+    source = blob_files(target, storage, symbol)[-1]
+    content = digest_chunks(chunks()) if nul else asset.digest
+    outputs = [*store(target, source, [array], {array.name: content}, storage), header]
+    size = size_in_binary([array], storage)
+    if symbol:
+        file = f"{target}_size.c"
+        outputs.append(from_template(file, "arrays/size.c.j2", str(asset.size), **values))
+        size += _LENGTHS_BYTES
+    return Plan(
+        outputs, size, lambda: [StoredAsset(asset, asset.size, asset.chunks, storage.align)]
     )
-    return [*source_files(target, source, [array], style), header]
+
+
+def blob_files(target: str, storage: Storage, symbol: str | None) -> list[str]:
+    """Return the names of a blob's files, apart from payloads. The last one holds the data."""
+    if storage.packed:
+        return archive_files(target, storage._replace(shards=1))
+    is_c = ENCODINGS[storage.encoding].suffix == ".c"
+    source = f"{target}.c" if is_c else shard_source(target, 0, storage)
+    return [f"{target}.h", *[f"{target}_size.c"] * bool(symbol), source]

@@ -21,7 +21,7 @@ class Rows(NamedTuple):
 
 
 def string_rows(data: bytes) -> Rows:
-    """At least one row, and a width that leaves fewer spare bytes than there are rows."""
+    """Return at least one row, at a width that leaves fewer spare bytes than there are rows."""
     height = -(-len(data) // MAX_ROW_BYTES) or 1
     width = -(-len(data) // height) or 1
     escaped = bytearray(b"\\000") * len(data)

@@ -1,45 +1,86 @@
 """Tensors as a header, a table that finds them by name, and shards that hold their data."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import accumulate, chain
 
 from ..ctext import identifier, name_bytes
+from ..digests import digest_chunks
 from ..errors import UserError
-from ..output import Output
+from ..files import Files
 from ..tensors.dtypes import DTYPES
 from ..tensors.tensor import Tensor
-from .array_sources import layout_digest, rendered, source_files
-from .arrays import Array, Style, dtype_tag
-from .shards import default_shards, shard_file, shard_of
+from .arrays import Array, dtype_tag, layout_digest, size_in_binary
+from .assets import Asset, Catalog, Plan, StoredAsset
+from .encodings import ENCODINGS
+from .sets import POINTER_BYTES, Interface, archive_files, plan_archives
+from .shards import default_shards, map_shards, shard_of
+from .storage import Storage
+from .store import distinct, from_template, shard_source, store
 from .symbols import symbols
 
 MAX_NAME_LENGTH = 1000  # bytes; even as escapes, its string stays within every compiler's limit
-# Little enough to recompile at once, and enough to repay starting the compiler.
-_SHARD_MIB = {"literal": 1, "auto": 4, "string": 4, "asm": 16, "embed": 16}
 _TENSOR_COST = 1024  # a definition takes a compiler as long as this many bytes of strings
-_THREADS_FROM = 32 << 20
+_ROW_BYTES = 24 + 2 * POINTER_BYTES  # a `bakein_tensor` whose `data` is NULL
 
 
-def params_files(
-    target: str, tensors: Sequence[Tensor], style: Style, shards: int | None, table: bool
-) -> Iterator[Output]:
-    """All files of a params target. The tensors' order makes no difference."""
+def plan_params(
+    target: str, tensors: Sequence[Tensor], storage: Storage, files: Files, table: bool = True
+) -> Plan:
+    """Plan a params target. The tensors' order makes no difference."""
     prefix = identifier(target)
     arrays = _arrays(prefix, tensors)
+    total = sum(array.nbytes for array in arrays)
+    shard_bytes = ENCODINGS[storage.encoding].shard_bytes
+    count = storage.shards or default_shards(total + _TENSOR_COST * len(arrays), shard_bytes)
+    shards: list[list[Array]] = [[] for _ in range(count)]
+    for array in arrays:
+        shards[shard_of(array.tensor.name, count)].append(array)
+    digests: dict[str, str] = {}
+    for found in map_shards(partial(_digests, endian=storage.endian), shards, total):
+        digests |= found
+
+    def asset_of(array: Array) -> Asset:
+        chunks = partial(array.stored, storage.endian)
+        return Asset(array.tensor.name, array.nbytes, digests[array.name], chunks)
+
     layout = layout_digest(arrays)
     values = {"target": target, "prefix": prefix, "arrays": arrays, "table": table}
-    tags = {name.upper(): dtype_tag(dtype) for name, dtype in DTYPES.items()}
-    yield Output(f"{target}.h", lambda: rendered("params.h", **values, tags=tags), layout)
-    if table:
-        starts = list(accumulate((len(array.tensor.shape) for array in arrays), initial=0))
-        yield Output(f"{target}.c", lambda: rendered("table.c", **values, starts=starts), layout)
+    values["storage"] = storage
+    values["tags"] = {name.upper(): dtype_tag(dtype) for name, dtype in DTYPES.items()}
+    values["starts"] = list(accumulate((len(array.tensor.shape) for array in arrays), initial=0))
+    header = from_template(f"{target}.h", "arrays/params.h.j2", layout, **values)
+    table_bytes = _table_bytes(arrays, storage) if table else 0
+    if storage.packed:
+        catalog = Catalog.of(map(asset_of, arrays))
+        interface = Interface(header, "sets/params.c.j2", values)
+        plan = plan_archives(target, catalog, interface, storage, files)
+        return plan._replace(size=plan.size + table_bytes)
 
-    outputs = chain.from_iterable(_shards(target, arrays, style, shards))
-    yield from {output.name: output for output in outputs}.values()  # equal payloads are one file
+    def stored() -> Iterator[StoredAsset]:
+        for array in arrays:
+            asset = asset_of(array)
+            yield StoredAsset(asset, asset.size, asset.chunks, array.alignment(storage))
+
+    sources = chain.from_iterable(
+        store(target, shard_source(target, index, storage), shard, digests, storage)
+        for index, shard in enumerate(shards)
+    )
+    lookup = [from_template(f"{target}.c", "arrays/params.c.j2", layout, **values)] * table
+    size = size_in_binary(arrays, storage) + table_bytes
+    return Plan([header, *lookup, *distinct(sources)], size, stored)
+
+
+def params_files(target: str, storage: Storage, table: bool) -> list[str]:
+    """Return the names of the files of `plan_params`, apart from payloads."""
+    if storage.packed:
+        return archive_files(target, storage)
+    shards = [shard_source(target, index, storage) for index in range(storage.shards or 0)]
+    return [f"{target}.h", *[f"{target}.c"] * table, *shards]
 
 
 def _arrays(prefix: str, tensors: Sequence[Tensor]) -> list[Array]:
-    """In the order of their names' bytes, which the table is searched by."""
+    """Return the arrays in the order of their names' bytes, by which the table is searched."""
     named = {name_bytes(tensor.name): tensor for tensor in tensors}
     if len(longest := max(named, key=len)) > MAX_NAME_LENGTH:
         raise UserError(
@@ -51,24 +92,12 @@ def _arrays(prefix: str, tensors: Sequence[Tensor]) -> list[Array]:
     return [Array.of(tensor, prefix, name) for tensor, name in zip(ordered, found, strict=True)]
 
 
-def _shards(
-    target: str, arrays: list[Array], style: Style, count: int | None
-) -> Iterator[list[Output]]:
-    total = sum(array.nbytes for array in arrays)
-    per_shard = _SHARD_MIB[style.encoding] << 20
-    count = count or default_shards(total + _TENSOR_COST * len(arrays), per_shard)
-    groups: list[list[Array]] = [[] for _ in range(count)]
-    for array in arrays:
-        groups[shard_of(array.tensor.name, count)].append(array)
+def _digests(arrays: Sequence[Array], endian: str) -> dict[str, str]:
+    return {array.name: digest_chunks(array.stored(endian)) for array in arrays}
 
-    def files(index: int) -> list[Output]:
-        name = shard_file(target, index, ".S" if style.encoding == "asm" else ".c")
-        return source_files(target, name, groups[index], style)
 
-    if total < _THREADS_FROM:
-        yield from map(files, range(count))
-        return
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(2) as pool:  # hashing is all that is done for most shards
-        yield from pool.map(files, range(count))
+def _table_bytes(arrays: Sequence[Array], storage: Storage) -> int:
+    """Return the most that the table takes: its rows, the names and the shapes."""
+    row_bytes = _ROW_BYTES + (0 if storage.packed else POINTER_BYTES - 8)
+    names = sum(len(name_bytes(array.tensor.name)) + 1 for array in arrays)
+    return row_bytes * len(arrays) + names + 8 * sum(len(array.tensor.shape) for array in arrays)

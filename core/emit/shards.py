@@ -1,19 +1,28 @@
 """Which source file holds what. It follows from names and total size, never from past builds."""
 
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
 from xxhash import xxh3_64_intdigest
 
 from ..ctext import name_bytes
 
+T = TypeVar("T")
+R = TypeVar("R")
+
 MAX_SHARDS = 1024
+_MAX_DEFAULT_SHARDS = 256
+_THREADS_FROM_BYTES = 32 << 20
+_THREADS = 2
 
 
 def shard_of(name: str, shards: int) -> int:
     return xxh3_64_intdigest(name_bytes(name)) % shards
 
 
-def default_shards(total_bytes: int, bytes_per_shard: int, most: int = 256) -> int:
-    """The least power of two that keeps the average shard within `bytes_per_shard`."""
-    return min(most, 1 << max(0, (total_bytes - 1) // bytes_per_shard).bit_length())
+def default_shards(total_bytes: int, bytes_per_shard: int) -> int:
+    """Return the least power of two that keeps the average shard within `bytes_per_shard`."""
+    return min(_MAX_DEFAULT_SHARDS, 1 << max(0, (total_bytes - 1) // bytes_per_shard).bit_length())
 
 
 def shard_file(target: str, index: int, suffix: str = ".c") -> str:
@@ -21,5 +30,15 @@ def shard_file(target: str, index: int, suffix: str = ".c") -> str:
 
 
 def payload_file(target: str, digest: str) -> str:
-    """Named by target and content, so that no include path or cache can pick a wrong one."""
+    """Name a payload by its content, so that no include path or cache can pick a wrong one."""
     return f"{target}_{digest}.bin"
+
+
+def map_shards(work: Callable[[T], R], shards: Iterable[T], total_bytes: int) -> list[R]:
+    """Return the result of `work` for each shard, using threads if there is much data."""
+    if total_bytes < _THREADS_FROM_BYTES:
+        return list(map(work, shards))
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return list(pool.map(work, shards))

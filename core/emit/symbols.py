@@ -1,4 +1,4 @@
-"""C names for tensors. A name never comes to mean another tensor."""
+"""C names for tensors. Adding a tensor never makes an existing C name mean another one."""
 
 import re
 from collections import Counter
@@ -21,7 +21,7 @@ _RESERVED = re.compile(
 
 
 def symbols(prefix: str, names: Sequence[str]) -> list[str]:
-    """The C name of each of these distinct tensor names, in a target with this prefix.
+    """Return the C name of each of these distinct tensor names, in a target with this prefix.
 
     Names that would share a stem all get a suffix from their own hash, so none keeps the plain one.
     """

@@ -1,47 +1,93 @@
-"""`[blobs.NAME]`: a file, whole, as an array of bytes."""
+"""`[blobs.NAME]`: one file, whole, or a set of files that C finds by path."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
-from ...core.emit.shards import shard_file
+from ...core.emit.assets import Asset, Catalog, Members, Plan
+from ...core.emit.blobs import blob_files, plan_blob
+from ...core.emit.sets import archive_files, plan_set
 from ...core.errors import UserError
 from ...core.files import Files
-from ...core.output import Output
-from .storage import ArrayOptions
+from ...core.named_files import named_files
+from ...core.output import Inventory, Output
+from .options import OptionError
+from .storage import StorageOptions, bake_plan, inventory_of
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(ArrayOptions):
-    source: str
+class Options(StorageOptions):
+    source: str | None = None
+    sources: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    nul: bool = False
+    symbol: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.source is None and not self.sources:
+            raise OptionError("source", "this key is required; or, for a set of files, `sources`")
+        if self.source is not None and self.sources:
+            raise OptionError("sources", "is for a set of files, and `source` for one; drop either")
+        if self.exclude and not self.sources:
+            raise OptionError("exclude", "needs `sources`")
+        if self.symbol is not None:
+            if not re.fullmatch(r"[A-Za-z_]\w*", self.symbol, re.ASCII):
+                raise OptionError("symbol", 'must be a C name, such as "g_model_data"')
+            if self.sources or self.storage.packed:
+                raise OptionError("symbol", "needs one `source`, neither encrypted nor compressed")
+        if self.source is not None:
+            object.__setattr__(self, "shards", 1)  # so its files are always known in advance
 
 
-def bake(name: str, options: Options, files: Files) -> list[Output]:
-    from ...core.emit.arrays import Style
-    from ...core.emit.blobs import blob_files
+def plan(name: str, options: Options, files: Files) -> Plan:
+    if options.source is None:
+        members = files.memo("members", lambda: _members(options, files))
+        catalog = Catalog(members, partial(Asset.of_file, files), files.memo)
+        nul = "uncounted" if options.nul else "none"
+        return plan_set(name, catalog, options.storage, files, nul, wide=True)
+    path = _single_path(options.source, files)
+    asset = Asset(path, len(data := files.map(path)), files.digest(path), lambda: (data,))
+    return plan_blob(name, asset, options.storage, files, options.nul, options.symbol)
 
-    data = files.map(_path(options, files))
-    options.check_size(f"blobs:{name}", len(data))
-    _, source = known_files(name, options)
-    return blob_files(name, source, data, Style(options.encoding, options.align, options.section))
+
+def bake(name: str, options: Options, files: Files) -> Iterator[Output | Inventory | str]:
+    planned = plan(name, options, files)
+    yield from bake_plan(f"blobs:{name}", options, planned)
+    if options.sources:
+        yield inventory_of(planned)
 
 
 def known_files(name: str, options: Options) -> list[str]:
-    return [f"{name}.h", shard_file(name, 0, ".S") if options.encoding == "asm" else f"{name}.c"]
+    if options.sources:
+        return archive_files(name, options.storage)
+    return blob_files(name, options.storage, options.symbol)
 
 
 def sizes(options: Options, files: Files) -> dict[str, int]:
-    path = _path(options, files)
-    return {path: len(files.map(path))}
+    if options.source is None:
+        return {name: files.size(path) for name, path in _members(options, files)}
+    path = _single_path(options.source, files)
+    return {path: files.size(path)}
 
 
-def _path(options: Options, files: Files) -> str:
-    path, *others = files.expand([options.source])
+def _single_path(source: str, files: Files) -> str:
+    path, *others = files.expand([source])
     if others:
         raise UserError(
-            f"{options.source!r} matches {path}, {others[0]}{' and more' * bool(others[1:])}, "
-            "but a blob is one file; give each its own target"
+            f"{source!r} matches {path}, {others[0]}{' and more' * bool(others[1:])}, "
+            "but a blob is one file; for a set of files, write `sources`"
         )
     if files.is_dir(path):
         raise UserError(
-            f"is a folder, but a blob is one file; name it as {options.source}/FILE", path
+            f"is a folder, but a blob is one file; name it as {source}/FILE, "
+            "or for a set of files write `sources`",
+            path,
         )
     return path
+
+
+def _members(options: Options, files: Files) -> Members:
+    patterns = [f"{each}/**/*" if files.is_dir(each) else each for each in options.sources]
+    return tuple(named_files(files, patterns, options.exclude).items())

@@ -1,21 +1,20 @@
-"""`[params.NAME]`: weights as typed arrays."""
+"""`[params.NAME]`: weights as typed arrays, or packed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from ...core.emit.shards import shard_file
+from ...core.emit.assets import Plan
+from ...core.emit.params import params_files, plan_params
 from ...core.files import Files
-from ...core.output import Output
-from .options import Shards
-from .storage import ArrayOptions
+from ...core.output import Inventory, Output
+from .storage import StorageOptions, bake_plan, inventory_of
 from .tensor_sources import TensorSources, tensors_of
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(ArrayOptions, TensorSources):
+class Options(StorageOptions, TensorSources):
     endian: Literal["little", "big"] = "little"
-    shards: Shards | None = None
     table: bool = True
 
     def __post_init__(self) -> None:
@@ -23,21 +22,20 @@ class Options(ArrayOptions, TensorSources):
         self.validate_sources()
 
 
-def bake(name: str, options: Options, files: Files) -> Iterator[Output | str]:
-    from ...core.emit.arrays import Style
-    from ...core.emit.params import params_files
-
+def plan(name: str, options: Options, files: Files) -> Plan:
     tensors, remarks = tensors_of(options, files)
-    yield from remarks
-    options.check_size(f"params:{name}", sum(tensor.nbytes for tensor in tensors))
-    style = Style(options.encoding, options.align, options.section, options.endian)
-    yield from params_files(name, tensors, style, options.shards, options.table)
+    planned = plan_params(name, tensors, options.storage, files, options.table)
+    return planned._replace(remarks=remarks)
+
+
+def bake(name: str, options: Options, files: Files) -> Iterator[Output | Inventory | str]:
+    planned = plan(name, options, files)
+    yield from bake_plan(f"params:{name}", options, planned)
+    yield inventory_of(planned)
 
 
 def known_files(name: str, options: Options) -> list[str]:
-    suffix = ".S" if options.encoding == "asm" else ".c"
-    shards = [shard_file(name, index, suffix) for index in range(options.shards or 0)]
-    return [f"{name}.h", *[f"{name}.c"] * options.table, *shards]
+    return params_files(name, options.storage, options.table)
 
 
 def sizes(options: Options, files: Files) -> dict[str, int]:

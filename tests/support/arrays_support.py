@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from bakein.core.emit.arrays import Style
-from bakein.core.emit.params import params_files
+from bakein.core.emit.params import plan_params
+from bakein.core.emit.storage import Storage
+from bakein.core.files import Files
 from bakein.core.output import write_file
 from bakein.core.tensors.dtypes import DTYPES
 from bakein.core.tensors.tensor import Tensor
@@ -66,9 +67,8 @@ def edge_tensors():
     return tensors
 
 
-def outputs(tensors, encoding="auto", *, target="net", shards=None, table=True, **style):
-    style = Style(encoding, **{"align": 16, "section": None, **style})
-    return list(params_files(target, tensors, style, shards, table))
+def outputs(tensors, encoding="auto", *, target="net", table=True, **storage):
+    return plan_params(target, tensors, Storage(encoding, **storage), Files(), table).outputs
 
 
 def texts(*arguments, **options):

@@ -17,8 +17,10 @@ from arrays_support import (
     sources,
     tensor,
 )
-from bakein.core.emit.arrays import Style
-from bakein.core.emit.blobs import blob_files
+from bakein.core.emit.assets import Asset
+from bakein.core.emit.blobs import plan_blob
+from bakein.core.emit.storage import Storage
+from bakein.core.files import Files
 from bakein.core.output import write_file
 from support import STRICT, run, tool
 
@@ -36,8 +38,7 @@ int main(void) {
 
 
 def bake_blob(project, name, data, encoding="auto"):
-    source = f"{name}_shard0.S" if encoding == "asm" else f"{name}.c"
-    for output in blob_files(name, source, data, Style(encoding, 16, None)):
+    for output in plan_blob(name, Asset.of(name, data), Storage(encoding), Files()).outputs:
         write_file(str(project.output / name / output.name), output.chunks())
     return project.output / name
 

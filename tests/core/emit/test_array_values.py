@@ -19,7 +19,7 @@ from arrays_support import (
     texts,
 )
 from bakein.core.emit.arrays import Array, blocks, dtype_tag
-from bakein.core.emit.literal_rows import literal_rows
+from bakein.core.emit.encodings.literal import literal_initialiser
 from bakein.core.tensors.dtypes import DTYPES
 from bakein.core.tensors.tensor import Tensor
 from support import FIXTURES
@@ -35,7 +35,7 @@ def from_case(case):
 
 
 def literal(item):
-    member, rows = literal_rows(Array.of(item, "net", "w"))
+    member, rows = literal_initialiser(Array.of(item, "net", "w"))
     return member, b"".join(rows).decode()
 
 
@@ -95,7 +95,7 @@ def test_the_text_does_not_depend_on_how_the_bytes_are_cut_into_pieces(encoding)
 def test_an_array_that_is_formatted_on_a_second_thread_has_the_same_text(monkeypatch):
     tensors = [noise("w", "int32", 500_000)]
     alone = texts(tensors, "literal")
-    monkeypatch.setattr("bakein.core.emit.array_sources._AHEAD_FROM", 1)
+    monkeypatch.setattr("bakein.core.emit.encodings.c_source._SECOND_THREAD_FROM", 1)
     assert texts(tensors, "literal") == alone
 
 

@@ -10,6 +10,7 @@ from safetensors.numpy import save
 from arrays_support import DUMP, ENCODINGS, dumped
 from bakein.core.errors import UserError
 from bakein.core.files import Files
+from bakein.core.output import Output
 from bakein.tasks.kinds import params
 from bakein.tasks.kinds.options import parse_options
 from support import doc_blocks, run
@@ -108,9 +109,9 @@ def test_an_exclude_that_matches_nothing_is_remarked_on(project):
 
 
 def test_max_size_counts_what_is_baked(project):
-    assert baked(project, include="conv1.bias", dtype="float16", max_size=8)
+    assert baked(project, include="conv1.bias", dtype="float16", max_size=8, table=False)
     with pytest.raises(UserError, match=r"params:net takes 16 bytes, which is 8 bytes over"):
-        baked(project, include="conv1.bias", max_size=8)
+        baked(project, include="conv1.bias", max_size=8, table=False)
 
 
 @pytest.mark.parametrize(
@@ -139,7 +140,8 @@ def test_mistakes_name_their_cause(project, table, message):
 @pytest.mark.parametrize("table", [True, False])
 def test_the_sources_are_known_in_advance(project, encoding, table):
     keys = {"encoding": encoding, "table": table, "shards": 7}
-    names = {output.name for output in baked(project, **keys) if not output.name.endswith(".bin")}
+    names = {item.name for item in baked(project, **keys) if isinstance(item, Output)}
+    names = {name for name in names if not name.endswith(".bin")}
     options = parse_options(params.Options, {"source": "absent", **keys})
     assert names == set(params.known_files("net", options))
 

@@ -1,48 +1,55 @@
-"""Values as rows of hex literals.
+"""The `literal` encoding: values as rows of hex literals.
 
 Every value of a type takes the same width. Its text is the OR of a few table rows, each looked
 up by one field of its bits, so numpy formats a whole block with a handful of calls.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from ..files import Bytes
-from .arrays import Array, blocks
+from ...digests import Bytes
+from ..arrays import Array, blocks
+from ..storage import Storage
+from . import Places
+from .c_source import Initialiser, c_source
 
 _COLUMNS = 80
 _INDENT = "  "
 _BLOCK_VALUES = 1 << 16  # their text stays in the processor's cache
 _MAX_TABLE = 1 << 17
 
-Table = np.ndarray  # a row of text for each value of a field, with NULs where other fields write
+Lookup = np.ndarray  # a row of text for each value of a field, with NULs where other fields write
 
 
 class _Form(NamedTuple):
     """How one type is spelled: in cells, each of which follows from the bits of one key."""
 
     key: str  # numpy's code
-    tables: list[Table]  # from the key's lowest field to its highest
+    tables: list[Lookup]  # from the key's lowest field to its highest
     tail: str  # the same text after every cell
     line: np.ndarray  # a row whose cells are yet to be filled in
     cells_per_line: int
 
 
-def literal_rows(array: Array) -> tuple[str, Iterator[Bytes]]:
-    """The member of the union to initialise, and the text between its braces."""
+def source(prefix: str, arrays: Sequence[Array], storage: Storage, _: Places) -> Iterator[Bytes]:
+    return c_source(prefix, arrays, storage, literal_initialiser)
+
+
+def literal_initialiser(array: Array) -> Initialiser:
+    """Return the values as numbers, or their bit patterns if a value has no literal."""
     storage = array.tensor.dtype.storage
     if storage[1] != "u" and array.unit > 1:
         for block in array.tensor.slices():
             if not _have_literals(np.frombuffer(block, storage)):
-                return "bits", _rows(array, f"<u{array.unit}")
-    return "values", _rows(array, storage)
+                return Initialiser("bits", _rows(array, f"<u{array.unit}"))
+    return Initialiser("values", _rows(array, storage))
 
 
 def _have_literals(values: np.ndarray) -> bool:
-    """C99 has none for an infinity, a NaN or the least integer of a type."""
+    """Return whether C99 can spell them all. It cannot an infinity, a NaN or the least integer."""
     if values.dtype.kind == "f":
         return bool(np.isfinite(values).all())
     return values.min() > np.iinfo(values.dtype).min
@@ -64,7 +71,7 @@ def _rows(array: Array, storage: str) -> Iterator[Bytes]:
         yield text
 
 
-def _cells(tables: list[Table], keys: np.ndarray) -> np.ndarray:
+def _cells(tables: list[Lookup], keys: np.ndarray) -> np.ndarray:
     lowest, *higher = tables
     cells = lowest.take(keys & (len(lowest) - 1) if higher else keys, axis=0)
     for below, table in zip(tables, higher, strict=False):
@@ -99,15 +106,15 @@ def _form(storage: str) -> _Form:
     return _Form(f"<u{max(size, 2)}", _merged(fields), tail, line, count)
 
 
-def _byte_pair(storage: str) -> list[Table]:
-    """Two values a cell, which halves the look-ups."""
+def _byte_pair(storage: str) -> list[Lookup]:
+    """Return the tables for cells of two values each, which halves the look-ups."""
     spec = "+#05x" if storage[1] == "i" else "#04x"
     texts = [f"{value:{spec}}," for value in np.frombuffer(bytes(range(256)), storage).tolist()]
     other = "\0" * len(texts[0])
     return [_table(text + other for text in texts), _table(other + text for text in texts)]
 
 
-def _integer(storage: str) -> list[Table]:
+def _integer(storage: str) -> list[Lookup]:
     size = int(storage[2:])
     if storage[1] == "u":
         heads, suffix = [f" 0x{digit:x}" for digit in range(16)], ","
@@ -117,7 +124,7 @@ def _integer(storage: str) -> list[Table]:
     return _with_digits([(head, suffix) for head in heads], 8 * size - 4)
 
 
-def _float(storage: str) -> list[Table]:
+def _float(storage: str) -> list[Lookup]:
     info = np.finfo(storage)
     bias = info.maxexp - 1
     ends = [
@@ -128,8 +135,11 @@ def _float(storage: str) -> list[Table]:
     return _with_digits(ends, info.nmant)
 
 
-def _with_digits(ends: list[tuple[str, str]], bits: int) -> list[Table]:
-    """The fields of a key whose low `bits` are hex digits, between ends that its top bits pick."""
+def _with_digits(ends: list[tuple[str, str]], bits: int) -> list[Lookup]:
+    """Return a table for each hex digit of a key's low `bits`, and one for the text around them.
+
+    The key's top bits choose that text from `ends`.
+    """
     blank = "\0" * -(-bits // 4)
     top = _table(before + blank + after for before, after in ends)
     fields = [top]
@@ -140,12 +150,12 @@ def _with_digits(ends: list[tuple[str, str]], bits: int) -> list[Table]:
     return fields
 
 
-def _table(texts: Iterable[str]) -> Table:
+def _table(texts: Iterable[str]) -> Lookup:
     return np.array([text.encode() for text in texts])[:, None].view(np.uint8)
 
 
-def _merged(fields: list[Table]) -> list[Table]:
-    """Neighbouring fields joined into as few tables as stay quick to build and to look up."""
+def _merged(fields: list[Lookup]) -> list[Lookup]:
+    """Join neighbouring fields into as few tables as stay quick to build and to look up."""
     tables = fields[:1]
     for field in fields[1:]:
         if len(field) * len(tables[-1]) <= _MAX_TABLE:

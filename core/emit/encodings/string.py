@@ -1,12 +1,15 @@
-"""An array's bytes as the strings that fill the `text` member of its union."""
+"""The `string` encoding: bytes as rows of octal strings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ..files import Bytes
-from .arrays import Array, blocks
-from .byte_strings import MAX_ROW_BYTES, string_rows
+from ...digests import Bytes
+from ..arrays import Array, blocks
+from ..byte_strings import MAX_ROW_BYTES, string_rows
+from ..storage import Storage
+from . import Places
+from .c_source import Initialiser, c_source
 
 if TYPE_CHECKING:
     import numpy as np
@@ -14,8 +17,16 @@ if TYPE_CHECKING:
 _BLOCK_ROWS = 32  # their text stays in the processor's cache
 
 
-def text_rows(array: Array, endian: str) -> Iterator[Bytes]:
-    """`{ "row", ... }, "rest"`, or for a short array only the rest."""
+def source(prefix: str, arrays: Sequence[Array], storage: Storage, _: Places) -> Iterator[Bytes]:
+    return c_source(prefix, arrays, storage, lambda array: string_initialiser(array, storage))
+
+
+def string_initialiser(array: Array, storage: Storage) -> Initialiser:
+    return Initialiser("text", _rows(array, storage.endian))
+
+
+def _rows(array: Array, endian: str) -> Iterator[Bytes]:
+    """Yield `{ "row", ... }, "rest"`, or for a short array only the rest."""
     left = array.rows * MAX_ROW_BYTES
     # Only a large array repays the import of numpy.
     full_rows = _by_table if array.rows >= _BLOCK_ROWS else _by_translation

@@ -1,0 +1,98 @@
+"""An archive: the assets of one shard as a single array, which `templates/sets/reader.c.j2` reads.
+
+It holds no pointer, so every encoding can store it and it needs no relocation. Numbers are
+little-endian and have 32 bits.
+
+    the archive's size; the number of entries
+    for each entry: the offset and the size of its head; the offset and the size of its data
+    the heads
+    the data
+
+A head holds the asset's size; that size less its shared pieces; the number of those; the asset's
+hash and a NUL; each piece's offset in the rest and its hash; and the name and a NUL. The data is
+the asset less its pieces, packed with the head as associated data.
+A piece is an entry with no name.
+"""
+
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ..ctext import name_bytes
+from ..digests import Bytes, digest_chunks
+from ..errors import UserError
+from ..pack.packer import Packed, Packer
+from .assets import Asset
+
+_MAX_BYTES = (1 << 32) - 1
+_START = struct.Struct("<II")
+_PLACE = struct.Struct("<IIII")
+_HEAD = struct.Struct("<III33s")
+_INSERT = struct.Struct("<I32s")
+
+
+class Entry(NamedTuple):
+    head: bytes
+    data: Packed
+
+
+def pack_entry(
+    asset: Asset, content_hash: str, packer: Packer, shared: Mapping[bytes, str]
+) -> Entry:
+    """Pack an asset, leaving out those of its pieces that `shared` has a hash for."""
+    _check_size(asset.size, repr(asset.name))
+    size, chunks, inserts = asset.size, asset.chunks, []
+    if asset.pieces:
+        own = bytearray()
+        for text, is_shared in asset.pieces:
+            if is_shared and text in shared:
+                inserts.append(_INSERT.pack(len(own), shared[text].encode()))
+            else:
+                own += text
+        size, chunks = len(own), lambda: (own,)
+    start = _HEAD.pack(asset.size, size, len(inserts), content_hash.encode())
+    head = b"".join([start, *inserts, name_bytes(asset.name), b"\0"])
+    return Entry(head, packer.pack(head, size, chunks))
+
+
+class Summary(NamedTuple):
+    """What a build needs to know of an archive that it does not have to write."""
+
+    size: int
+    digest: str
+    data_sizes: list[int]
+
+
+class Archive:
+    def __init__(self, entries: Sequence[Entry], alignment: int, nul: bool) -> None:
+        """Each entry's data starts at a multiple of `alignment`. With `nul`, a NUL follows it."""
+        self.entries = entries
+        head_at = _START.size + _PLACE.size * len(entries)
+        end = head_at + sum([len(entry.head) for entry in entries])
+        places: list[tuple[int, int, int, int]] = []
+        self._gaps: list[int] = []
+        for head, data in entries:
+            self._gaps.append(-end % alignment)
+            end += self._gaps[-1]
+            places.append((head_at, len(head), end, data.stored_size))
+            head_at, end = head_at + len(head), end + data.stored_size + nul
+        _check_size(end, "a shard")
+        self.size, self._ending = end, b"\0" * nul
+        directory = [_START.pack(end, len(entries)), *(_PLACE.pack(*place) for place in places)]
+        self._start = b"".join([*directory, *(entry.head for entry in entries)])
+
+    def chunks(self) -> Iterator[Bytes]:
+        yield self._start
+        for gap, entry in zip(self._gaps, self.entries, strict=True):
+            yield bytes(gap)
+            yield from entry.data.chunks()
+            yield self._ending
+
+    def summary(self) -> Summary:
+        data_sizes = [entry.data.stored_size for entry in self.entries]
+        return Summary(self.size, digest_chunks(self.chunks()), data_sizes)
+
+
+def _check_size(size: int, subject: str) -> None:
+    if size > _MAX_BYTES:
+        raise UserError(f"{subject} takes 4 GiB or more, which is too large to bake; split it")
