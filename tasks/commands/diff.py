@@ -5,8 +5,7 @@ from collections import Counter
 
 from ...core.errors import about
 from ...core.files import Files, portable_path
-from ...core.prepare.options import Preparation
-from ...core.prepare.steps import prepare
+from ...core.prepare.sources import Sources
 from ...core.tensors.compare import difference, same_bytes
 from ...core.tensors.limits import is_usable
 from ...core.tensors.raw import stem
@@ -48,7 +47,7 @@ def run(args: Namespace) -> int:
 
 def _read(path: str) -> dict[str, Tensor]:
     with about(path):
-        tensors = prepare(Files(), Preparation(source=(path,))).tensors
+        tensors = Sources.find(files := Files(), [path], None, None).read(files)
     return {tensor.name: tensor for tensor in tensors}
 
 

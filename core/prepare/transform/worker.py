@@ -31,6 +31,7 @@ def main() -> None:
     request: Request = pickle.load(sys.stdin.buffer)
     with open(os.dup(1), "wb") as pipe:
         os.dup2(2, 1)  # what the function prints must not mix with the replies
+        sys.stdout = sys.stderr  # which is not held back until the exit
         os.chdir(request.root)
         tracer = Tracer(lambda *entry: _reply(pipe, *entry))
         try:
