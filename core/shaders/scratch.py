@@ -5,7 +5,7 @@ import sys
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
-from ..files import _allow_many_open_files as allow_many_open_files
+from ..files import allow_many_open_files
 
 
 def can_keep_in_memory() -> bool:

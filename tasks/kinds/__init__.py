@@ -8,7 +8,7 @@ from ...core.files import Files
 from ...core.output import Inventory, Output
 from ...core.steps import Check
 
-KINDS = ("kernels", "tuning", "params", "blobs", "models")
+KINDS = ("kernels", "shaders", "tuning", "params", "blobs", "models")
 
 
 class Kind(Protocol):
