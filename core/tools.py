@@ -38,11 +38,12 @@ def library_version(module: str) -> str | None:
     `importlib.metadata` knows the release too, but importing it takes longer than a small build.
     """
     spec = find_spec(module)
-    if not (spec and spec.origin and spec.has_location):
+    folders = list(spec and spec.submodule_search_locations or ())
+    first_file = spec.origin if spec and spec.has_location else None
+    if not (place := folders[0] if folders else first_file):
         return None
-    site = os.path.dirname(spec.origin)
-    if spec.submodule_search_locations:
-        site = os.path.dirname(site)
-    releases = [name for name in os.listdir(site) if name.lower().startswith(f"{module.lower()}-")]
-    with open(spec.origin, "rb") as file:
-        return digest_chunks([ascii(sorted(releases)).encode(), file.read()])
+    releases = [name for name in os.listdir(os.path.dirname(place)) if name.endswith("-info")]
+    # Where none is named after the module, as for yaml or cv2, any of them may be its release.
+    named = [name for name in releases if name.lower().startswith(f"{module.lower()}-")]
+    with open(first_file or os.devnull, "rb") as file:
+        return digest_chunks([ascii(sorted(named or releases)).encode(), file.read()])

@@ -1,13 +1,13 @@
 """The `bakein` command."""
 
 import argparse
-import os
 import sys
 from importlib import import_module
+from typing import Any
 
 from ..core import __version__
 from ..core.errors import UserError
-from .console import INTERRUPTED, complain
+from .console import INTERRUPTED, StreamError, complain, say, use_utf8_in_pipes
 from .process import dedicate_process
 
 COMMANDS = {
@@ -21,6 +21,7 @@ COMMANDS = {
     "embed": "bake whole files into C, with no config",
     "key": "make a key, or print one as a C initialiser",
     "cmake-dir": "print the value for CMake's Bakein_DIR",
+    "bazel-dir": "print the folder of the Bazel repository that has bakein_library",
     "mace-kernels": "stand in for MACE's encrypt_opencl_codegen.py",
     "mace-tuning": "stand in for MACE's binary_codegen.py",
 }
@@ -31,16 +32,21 @@ def main(argv: list[str] | None = None) -> int:
         argv = sys.argv[1:]
         if argv[:1] != ["watch"]:
             dedicate_process()
+        use_utf8_in_pipes()
     try:
         return _dispatch(argv)
     except UserError as error:
         complain(str(error))
-        return 1
+    except StreamError as error:
+        if not error.reader_left:
+            complain(f"standard output: {error}")
+    except OSError as error:  # such as a working directory that was deleted
+        complain(f"{error.filename or 'the system refused'}: {error.strerror}")
+    except MemoryError:
+        complain("out of memory")
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:  # as under `| head`; the flush at exit must not fail again
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
+    return 1
 
 
 def _dispatch(argv: list[str]) -> int:
@@ -64,7 +70,19 @@ def _dispatch(argv: list[str]) -> int:
     return command.run(args)
 
 
+# argparse's own ways to print ignore a full or closed stream, and report success.
+class _Parser(argparse.ArgumentParser):
+    def print_help(self, file: Any = None) -> None:
+        say(self.format_help(), end="")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        say(f"bakein {__version__}")
+        parser.exit()
+
+
 def _parser(program: str, purpose: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(program, description=purpose)
-    parser.add_argument("--version", action="version", version=f"bakein {__version__}")
+    parser = _Parser(program, description=purpose)
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     return parser

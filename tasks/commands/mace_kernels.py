@@ -7,10 +7,11 @@ from typing import get_args
 from ...core.errors import UserError
 from ...core.files import Files
 from ...core.mace.kernels import XOR_KEY, Layout
-from ...core.output import Output, write_file
-from ..console import say
+from ...core.output import Output
+from ..console import complain, say
 from ..kinds import kernels
 from ..kinds.options import parse_options, parse_value
+from .mace_output import MaceFolder
 
 IGNORES_UNKNOWN_FLAGS = True
 _DEFAULT_FOLDER, _OLDER_FOLDER = "./mace/ops/opencl/cl/", "./mace/kernels/opencl/cl/"
@@ -46,43 +47,31 @@ def encrypt_opencl_codegen(
     stem, suffix = os.path.splitext(source)
     if suffix.lower() in (".h", ".cl") or not os.path.basename(source) or os.path.isdir(source):
         raise UserError("--output_path must name the C++ source, such as kernels.cc", source)
-    places = {"map.cc": source, "map.h": f"{stem}.h"}
+    target = MaceFolder(source, r"kEncryptedProgramMap\s*[={]")
+    names = {"map.cc": target.name, "map.h": f"{os.path.basename(stem)}.h"}
 
     table = {"layout": parse_value("layout", Layout, layout), "xor_key": xor_key}
     options = parse_options(kernels.Options, {"sources": "*.cl", **table})
     try:
-        baked = list(kernels.bake("map", options, _Inputs(folder, places["map.h"])))
+        baked = list(kernels.bake("map", options, _Inputs(folder, target, names["map.h"])))
     except UserError as error:
         path = os.path.join(folder, error.path) if error.path else folder
         cause, _, fix = error.cause.rpartition("; ")
         if "include_dirs" in fix:  # a key that only a config has
             raise UserError(f"{cause}; put it in --cl_kernel_dir", path, error.line) from None
         raise UserError(error.cause, path, error.line) from None
-    for output in [item for item in baked if isinstance(item, Output)]:
-        _refuse_foreign_header(output, places[output.name])
-        write_file(places[output.name], output.chunks())
+    target.write([o._replace(name=names[o.name]) for o in baked if isinstance(o, Output)])
+    for remark in (item for item in baked if isinstance(item, str)):
+        complain(remark, "warning")
 
 
 class _Inputs(Files):
     """The folder's files, apart from the generated header, which may lie among them."""
 
-    def __init__(self, folder: str, header: str) -> None:
+    def __init__(self, folder: str, target: MaceFolder, header: str) -> None:
         super().__init__(folder)
-        self._header = os.path.realpath(header)
+        self._header = target.is_generated(header) and os.path.realpath(target.file(header))
 
     def glob(self, pattern: str) -> list[str]:
-        return [path for path in super().glob(pattern) if not self._is_generated(path)]
-
-    def _is_generated(self, path: str) -> bool:
-        place = os.path.realpath(os.path.join(self.root, path))
-        return place == self._header and _declares_the_map(place)
-
-
-def _refuse_foreign_header(output: Output, path: str) -> None:
-    """Nobody named the header, so it may only replace one that this or MACE's script wrote."""
-    if output.name == "map.h" and os.path.exists(path) and not _declares_the_map(path):
-        raise UserError("would be overwritten by the map's header; change --output_path", path)
-
-
-def _declares_the_map(path: str) -> bool:
-    return b"kEncryptedProgramMap;" in Files().read(path)
+        matches = super().glob(pattern)
+        return [p for p in matches if os.path.realpath(os.path.join(self.root, p)) != self._header]

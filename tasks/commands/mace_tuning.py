@@ -10,11 +10,12 @@ from ...core.emit.tuning import mace_source
 from ...core.errors import UserError
 from ...core.files import Files
 from ...core.mace.tuning_table import merge_for_mace
-from ...core.output import write_file
+from ...core.output import ready
 from ...core.tuning.formats import read_table
 from ..console import complain, say
 from ..kinds.options import parse_value
 from ..kinds.tuning import MaceKeys, MaceLayout
+from .mace_output import MaceFolder
 
 IGNORES_UNKNOWN_FLAGS = True
 
@@ -43,7 +44,9 @@ def tuning_param_codegen(
     if not tables:
         complain(f"no folder holds {binary_file_name}, so the table is empty", "warning")
     merged = merge_for_mace(tables, obfuscate)
-    write_file(os.fspath(output_path), [mace_source(merged.settings, layout, variable_name)])
+    definition = rf"\b{variable_name}\s*[={{]|LoadOpenCLParameter\(\)\s*{{"
+    target = MaceFolder(os.fspath(output_path), definition)
+    target.write([ready(target.name, mace_source(merged.settings, layout, variable_name))])
     for remark in merged.remarks():
         say(remark)
 

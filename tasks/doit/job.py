@@ -8,7 +8,7 @@ from doit.dependency import UptodateCalculator
 from doit.exceptions import TaskFailed
 
 from ...core.errors import UserError
-from ..console import INTERRUPTED, brief, complain
+from ..console import INTERRUPTED, StreamError, brief, complain
 from ..engine.builder import Builder
 from ..engine.disk import Disk
 from ..engine.report import build_aloud
@@ -66,6 +66,10 @@ def guarded(action: Callable[[], UserError | None]) -> TaskFailed | None:
         error = action()
     except UserError as raised:
         complain(str(error := raised))
+    except StreamError as raised:
+        complain(str(error := UserError(str(raised), "standard output")))
+    except MemoryError:
+        complain(str(error := UserError("out of memory")))
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except SystemExit as stop:  # doit would end the run there, and report success

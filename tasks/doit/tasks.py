@@ -8,6 +8,7 @@ from typing import Any
 from doit.exceptions import InvalidDodoFile
 
 from ...core.errors import UserError
+from ..console import use_utf8_in_pipes
 from ..engine.prune import orphans, remove_outputs
 from ..engine.report import prune_aloud
 from ..engine.stamps import Stamps
@@ -23,6 +24,7 @@ _UNCAPTURED = {"io": {"capture": False}, "verbosity": 0}
 
 
 def create_tasks() -> Iterator[dict[str, Any]]:
+    use_utf8_in_pipes()
     dodo = find_dodo()
     alone = bool(dodo) and not users_creators(vars(dodo))
     if alone and "watch" not in sys.argv:

@@ -48,7 +48,8 @@ class Folder:
         """Raise an error if someone else's file is where one of these outputs must go."""
         for name in outputs:
             if os.path.lexists(self.file(name)) and not self._is_ours(name, outputs):
-                cause = "was not written by bakein; move it away, or give the output another name"
+                fix = "move it away, or give the output another name"
+                cause = f"was not written by bakein, so it stays; {fix}"
                 raise UserError(cause, f"{self.path}/{name}")
 
     def settle(self, outputs: Collection[str], former: Collection[str] = ()) -> list[str]:

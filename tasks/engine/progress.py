@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 
-from ..console import bar, say
+from ..console import bar, is_terminal, note
 
 _FIRST_AFTER = 0.5
 _REDRAW_EVERY = 0.1
@@ -25,7 +25,7 @@ class Progress:
 
     def __exit__(self, *_: object) -> None:
         if self._drawn:
-            print(_WIPE, end="", file=sys.stderr, flush=True)
+            note(_WIPE, end="")
 
     def advance(self, count: int) -> None:
         with self._lock:
@@ -33,10 +33,10 @@ class Progress:
             if (now := time.monotonic()) < self._due:
                 return
             share = min(self._done / self._total, 0.99)  # the total is an estimate
-            if sys.stderr.isatty():
+            if is_terminal(sys.stderr):
                 self._drawn, self._due = True, now + _REDRAW_EVERY
                 line = f"{_WIPE}{self._label} {bar(share, 30)} {share:.0%}"
-                print(line, end="", file=sys.stderr, flush=True)
+                note(line, end="")
             else:
                 self._due = now + _LINE_EVERY
-                say(f"{self._label}: {share:.0%} {self._verb}", sys.stderr)
+                note(f"{self._label}: {share:.0%} {self._verb}")

@@ -91,3 +91,20 @@ def test_any_config_loads_or_is_refused(load, lines, data):
         assert error.path == "bakein.toml"
     else:
         assert all(target.known_files() for target in project.targets.values())
+
+
+def test_backslashes_read_as_slashes(load):
+    windows = "output = 'build\\generated'\n" + CONFIG.replace('"', "'").replace("/", "\\")
+    assert load(windows) == load(CONFIG)
+
+
+def test_a_tilde_is_the_home_folder(load, project, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(project.root / "home"))
+    assert load("output = '~/gen'").output == "home/gen"
+
+
+@pytest.mark.parametrize("name", ["aux", "NUL", "con.v2", "com1", "lpt9"])
+def test_the_names_of_windows_devices_are_refused_everywhere(load, name):
+    with pytest.raises(UserError, match="Windows keeps this name"):
+        load(BLOB.replace("blobs.logo", f'blobs."{name}"'))

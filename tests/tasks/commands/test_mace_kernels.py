@@ -94,7 +94,7 @@ def test_nothing_is_deleted_wherever_the_output_goes(project, output):
     [
         ("lc", "k.cc", "lc: is not a folder"),
         (".", "k.cc", "matches no file"),
-        ("cl", "cl/common.cc", "common.h: would be overwritten"),
+        ("cl", "cl/common.cc", "common.h: was not written by bakein"),
         ("cl", "cl/scale.cl", "must name the C++ source"),
     ],
 )

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from engine_support import BLOB, fill
+from support import Project
 
 STRANGERS = ["notes.txt", "logo_helpers.c", "logo.o", "logo_1.c", "other.h", "sub/logo.c"]
 STRANGERS += ["logo.cc", "model.pdmodel"]  # these are ours in other kinds' folders
@@ -103,3 +104,51 @@ def test_a_target_that_changes_kind_leaves_nothing_behind(built):
     built.configure('[tuning.logo]\nsources = "tuning/base.toml"\n')
     built.doit()
     assert names(built.output / "logo") == {".bakein", "logo.h", "logo.c"}
+
+
+@pytest.mark.parametrize("name", ["logo_shard1.S", "logo.c", f"logo_{'0' * 32}.bin"])
+def test_a_name_that_fits_our_pattern_does_not_make_a_file_ours(built, name):
+    mine = built.write(f"build/generated/logo/{name}", "mine")
+    built.write("logo.bin", "BBBB")
+    built.doit()
+    built.doit("clean")
+    assert mine.read_text() == "mine"
+
+
+def test_a_file_of_the_user_s_where_an_output_must_go_stops_the_build(built):
+    before = built.outputs()
+    built.write("build/generated/logo/logo.c", "mine")
+    built.configure(BLOB)
+    assert "logo/logo.c: was not written by bakein" in built.doit(ok=False).stderr
+    assert built.outputs() == before | {"logo/logo.c": b"mine"}
+
+
+def test_a_copy_of_our_file_is_the_user_s(built):
+    copy = built.write("build/generated/logo/old.h", built.outputs()["logo/logo.h"])
+    built.doit("clean")
+    assert copy.exists()
+
+
+def test_a_lost_marker_is_written_again(built):
+    before = built.outputs()
+    (built.output / "logo/.bakein").unlink()
+    built.doit()
+    assert built.outputs() == before
+
+
+def test_a_config_and_its_target_renamed_together_leave_nothing_behind(built):
+    (built.root / "bakein.toml").unlink()
+    built.write("assets.toml", BLOB.replace("blobs.logo", "blobs.icon"))
+    built.bakein("build", "-c", "assets.toml")
+    assert not (built.output / "logo").exists()
+
+
+def test_two_projects_whose_outputs_link_to_one_folder_leave_each_other_alone(tmp_path):
+    (tmp_path / "common").mkdir()
+    for name in "ab":
+        project = fill(Project(tmp_path / name), BLOB.replace("blobs.logo", f"blobs.{name}"))
+        (project.root / "build").symlink_to(tmp_path / "common", target_is_directory=True)
+        project.doit()
+    assert {"a/a.h", "b/b.h"} <= project.outputs().keys()
+    project.configure(BLOB.replace("blobs.logo", "blobs.a"))
+    assert "belongs to" in project.doit(ok=False).stderr

@@ -369,3 +369,23 @@ def test_a_run_with_nothing_to_do_imports_no_heavy_library(project):
     heavy = ["numpy", "jinja2", "watchdog", "cryptography", "google.protobuf"]
     assert "xxhash" in imports
     assert [name for name in heavy if name in imports] == []
+
+
+def test_payloads_are_in_place_before_the_sources_that_name_them(project):
+    fill(project, BLOB + 'encoding = "asm"\n')
+    sabotage(project, "publish", "print('published', self.path)")
+    lines = [line for line in project.doit().stdout.splitlines() if line.startswith("published")]
+    suffixes = [line.rpartition(".")[2] for line in lines]
+    assert suffixes.index("bin") < suffixes.index("S")
+
+
+def test_a_mapped_input_goes_a_b_a_while_it_is_written_out(project):
+    fill(project, BLOB + 'encoding = "asm"\n').write("logo.bin", b"A" * (5 << 20))
+    put = "os.write(file := os.open(logo, os.O_RDWR), b'{}'); os.close(file)"
+    swap = f"{put.format('B')}; digest = real(); {put.format('A')}; os.mkdir('once'); return digest"
+    sabotage(
+        project, "write", f"if self.path.endswith('.bin') and not os.path.isdir('once'): {swap}"
+    )
+    project.doit()
+    assert (project.root / "once").exists()
+    assert project.outputs() == clean_build(project)
