@@ -38,7 +38,7 @@ def library_version(module: str) -> str | None:
     `importlib.metadata` knows the release too, but importing it takes longer than a small build.
     """
     spec = find_spec(module)
-    folders = list(spec and spec.submodule_search_locations or ())
+    folders = list((spec and spec.submodule_search_locations) or ())
     first_file = spec.origin if spec and spec.has_location else None
     if not (place := folders[0] if folders else first_file):
         return None

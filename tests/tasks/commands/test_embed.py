@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from support import doc_blocks, run
+from support import KEY, doc_blocks, run
 
 OUT = "build/generated/assets"  # where `project.compile` looks
 
@@ -57,7 +57,9 @@ def test_a_file_of_the_user_s_in_the_way_stops_everything(project):
         ("x/a.bin y/A.bin", "x/a.bin and y/A.bin would both be named A_bin"),
         ("x/a.bin y/A.bin --name n", "would both be named n"),
         ("absent", "'absent' matches no file"),
-        ("x", "x: is a folder"),
+        ("x -o x", "x: is also the output"),
+        ("x/a.bin --name stdint", "stdint.h would hide the C library's"),
+        ("x/a.bin --name aux", "Windows keeps this name"),
         ("x/a.bin --align 3", "must be a power of two"),
         ("x/a.bin --max-size 1", "1 byte over"),
         ("x/a.bin -o y/A.bin", "-o must name a folder, which 'y/A.bin' is not"),
@@ -69,6 +71,25 @@ def test_mistakes_name_their_cause_and_write_nothing(project, arguments, message
     project.write("y/A.bin", b"34")
     assert message in project.bakein("embed", "-o", OUT, *arguments.split(), ok=False).stderr
     assert not project.output.exists()
+
+
+def test_a_folder_is_a_set_without_its_key_or_its_own_output(project):
+    project.write("build/a/index.html", "<p>")
+    project.write("build/app.key", KEY.hex())
+    for _ in range(2):
+        project.bakein("embed", "build/", "-o", OUT, "--name", "site", "--key-file=build/app.key")
+    main = f"int main(void) {{ uint8_t key[] = {{{str(list(KEY))[1:-1]}}}; char s[3];\n"
+    main += 'return site_count != 1 || site_decrypt("a/index.html", key, s, 3) || s[1] != 112; }\n'
+    run(project.compile(f'#include "site.h"\n{main}'))
+
+
+def test_code_written_for_xxd_links_unchanged(project):
+    project.write("sub/a.txt", "hi")
+    project.bakein("embed", "sub\\*.txt", "-o", OUT, "--symbol", "text", "--nul")
+    main = "extern unsigned char text[];\nextern unsigned int text_len;\n"
+    run(project.compile(main + "int main(void) { return text_len != 2 || text[2]; }\n"))
+    project.bakein("embed", "sub/a.txt", "-o", OUT)
+    assert names(project) == ["a_txt.c", "a_txt.h"]
 
 
 def test_the_guide_for_xxd_users_runs(project):

@@ -31,7 +31,7 @@ def test_the_map_holds_what_the_original_scripts_does(checkout, folders):
 @pytest.mark.parametrize("layout", ["mace-map", "mace-1.0", "mace-1.1"])
 def test_the_command_writes_what_the_task_does_and_nothing_else(checkout, layout):
     neighbour = checkout.write("out/neighbour.cc", "mine")
-    checkout.write("out/tuning.cc", "old")
+    checkout.write("out/tuning.cc", "extern const Map kTuningParamsData = {};")  # as MACE wrote it
     result = generate(checkout, "first, untuned, second,", "--layout", layout, "--unknown=1")
     assert "ignoring --unknown=1" in result.stderr
     bake(checkout, sources="*/mace_run.config", layout=layout)
@@ -39,6 +39,12 @@ def test_the_command_writes_what_the_task_does_and_nothing_else(checkout, layout
         "neighbour.cc": b"mine",
         "tuning.cc": checkout.outputs()["tuned/tuned.cc"],
     }
+
+
+def test_a_hand_written_file_is_not_replaced(checkout):
+    mine = checkout.write("out/tuning.cc", "extern const Map kTuningParamsData;")
+    assert "was not written by bakein" in generate(checkout, "first", ok=False).stderr
+    assert mine.read_text().endswith("Data;")
 
 
 def test_no_tuning_file_at_all_gives_an_empty_map_and_a_warning(checkout):
