@@ -1,6 +1,5 @@
 """A user's transform: when it runs, what counts as its input, and how it fails."""
 
-import subprocess
 import sys
 
 import numpy as np
@@ -8,7 +7,9 @@ import pytest
 from gguf import GGMLQuantizationType as Kind
 
 from bakein.tasks.cli import main
+from bakein.tasks.engine.facts import Library
 from engine_support import Watch, npy, rewrite_unnoticed
+from support import KEY, doc_blocks, run, tool
 from weights_support import assert_holds, noise, read, save_gguf
 
 CONFIG = '[params.net]\nsource = "w.npy"\ntransform = "tools/prepare.py:f"\nencoding = "asm"\n'
@@ -78,7 +79,7 @@ def test_it_runs_only_for_new_code_or_new_tensors(transform, project):
 )
 def test_an_edit_to_what_it_reads_is_noticed(transform, project, file, statement):
     path = project.write(file, "N = 11111")
-    subprocess.run([sys.executable, "-m", "compileall", "-q", "."], check=True)
+    run(sys.executable, "-m", "compileall", "-q", ".")
     transform.adds("N", statement)
     transform.builds(11111)
     rewrite_unnoticed(path, "N = 22222")  # cached bytecode would still pass for this
@@ -110,8 +111,6 @@ def test_a_new_file_that_it_would_find_is_noticed(transform, project, file, stat
 
 
 def test_another_release_of_a_library_is_noticed(transform, monkeypatch):
-    from bakein.tasks.engine.facts import Library
-
     transform.adds(11111, "import flatbuffers")
     transform.builds(11111)
     look = Library.look
@@ -209,3 +208,27 @@ def test_watch_follows_a_module_through_a_crash(transform, project):
         watch.expect("params:net")
         watch.expect_clean_bytes()
     assert transform.holds(22222)
+
+
+def test_an_encrypted_targets_result_is_kept_encrypted(transform, project):
+    project.write("app.key", KEY.hex())
+    project.write("tools/prepare.py", "print('imported')\ndef f(t): return {'w': [*range(64, 80)]}")
+    config = CONFIG + 'key_file = "app.key"\n'
+    for text, runs in ((config, True), (config + "align = 64\n", False)):
+        project.configure(text)
+        assert ("imported" in transform.log()) == runs
+    files = [path.read_bytes() for path in project.output.rglob("*") if path.is_file()]
+    assert np.arange(64, 80).tobytes() not in b"".join(files)
+
+
+def test_cmake_notices_an_edit_to_a_module(transform, project):
+    helper = project.write("helper.py", "N = 11111")
+    transform.adds("N", "from helper import N")
+    project.write("CMakeLists.txt", doc_blocks("docs/cmake.md", "cmake")[0])
+    project.write("main.c", '#include "net.h"\nint main(void) { return net_w[0] != 22222; }\n')
+    folder = project.bakein("cmake-dir").stdout.strip()
+    run(tool("cmake"), "-B", "tree", f"-DBakein_DIR={folder}")
+    for value in (11111, 22222):
+        helper.write_text(f"N = {value}")
+        run(tool("cmake"), "--build", "tree")
+        run(project.root / "tree" / "app", ok=value == 22222)
