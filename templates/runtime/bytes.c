@@ -1,13 +1,11 @@
 #if defined(__GNUC__) || defined(__clang__)
 #define GNU_C 1
-#define copy_bytes __builtin_memcpy /* these need no header, and stay inline when freestanding */
-#define fill_bytes __builtin_memset
+#define copy_bytes __builtin_memcpy /* which needs no header, and stays inline when freestanding */
 #define NOINLINE __attribute__((noinline))
 #else
 #include <string.h>
 #define GNU_C 0
 #define copy_bytes memcpy
-#define fill_bytes memset
 #define NOINLINE
 #endif
 
@@ -40,13 +38,15 @@ static inline uint64_t load64(const uint8_t *bytes)
 #endif
 }
 
-/* Clears memory in a way that no optimiser drops. */
-static NOINLINE void wipe(void *memory, size_t size)
+/* A memset that no optimiser drops, so that it can also wipe secrets. */
+static NOINLINE void fill_bytes(void *memory, uint8_t value, size_t size)
 {
 #if GNU_C
-    fill_bytes(memory, 0, size);
+    __builtin_memset(memory, value, size);
     __asm__ volatile("" : : "r"(memory) : "memory");
 #else
-    while (size) ((volatile uint8_t *)memory)[--size] = 0;
+    while (size) ((volatile uint8_t *)memory)[--size] = value;
 #endif
 }
+
+#define wipe(memory, size) fill_bytes(memory, 0, size)

@@ -68,7 +68,8 @@ static NOINLINE int build_code(struct code *code, const uint8_t *lengths, unsign
     unsigned i, length, next = 0, reversed = 0;
     int32_t room = 1;
     fill_bytes(code->counts, 0, sizeof code->counts);
-    for (i = 0; i < count; i++) code->counts[lengths[i]]++;
+    for (i = 0; i < count; i++)
+        if (lengths[i]) code->counts[lengths[i]]++;
     for (length = 1; length <= MAX_CODE_BITS; length++) {
         if ((room = 2 * room - code->counts[length]) < 0) return 0;
         starts[length] = (uint16_t)next, next += code->counts[length];
@@ -110,8 +111,10 @@ static int read_codes(struct input *in, unsigned type, struct code *literals, st
     uint8_t lengths[LITERAL_SYMBOLS + DISTANCE_SYMBOLS];
     unsigned literal_count = LITERAL_SYMBOLS, distance_count = DISTANCE_SYMBOLS, i, count;
     if (type == FIXED_BLOCK) {
-        for (i = 0; i < sizeof lengths; i++)
-            lengths[i] = i < 144 ? 8 : i < 256 ? 9 : i < 280 ? 7 : i < LITERAL_SYMBOLS ? 8 : 5;
+        fill_bytes(lengths, 8, LITERAL_SYMBOLS);
+        fill_bytes(lengths + 144, 9, END_OF_BLOCK - 144);
+        fill_bytes(lengths + END_OF_BLOCK, 7, 24);
+        fill_bytes(lengths + LITERAL_SYMBOLS, 5, DISTANCE_SYMBOLS);
     } else {
         literal_count = 257 + take_bits(in, 5), distance_count = 1 + take_bits(in, 5);
         count = 4 + take_bits(in, 4);

@@ -1,5 +1,6 @@
 """Builds the C runtime into a program that unpacks the messages on its standard input."""
 
+import random
 import struct
 from typing import NamedTuple
 
@@ -25,6 +26,17 @@ def pack(data, key: bytes | None = KEY, compress=True, associated=b"name"):
     return Message(stored, len(data), associated, key or KEY)
 
 
+def prose(size, seed=0):
+    """Return text that shrinks to about half."""
+    draw = random.Random(seed)
+    words = [draw.randbytes(draw.randrange(1, 6)).hex().encode() for _ in range(500)]
+    return b" ".join(draw.choices(words, k=size // 3 + 1))[:size]
+
+
+def noise(size, seed=0):
+    return random.Random(seed).randbytes(size)
+
+
 def write_runtime(folder, encrypted=True, compressed=True, prefix="t", wide=True):
     path = folder / f"{prefix}_runtime.c"
     options = {"encrypted": encrypted, "compressed": compressed, "wide": wide}
@@ -32,11 +44,10 @@ def write_runtime(folder, encrypted=True, compressed=True, prefix="t", wide=True
     return path
 
 
-def build_unpacker(folder, compiler, flags, runner=(), **options):
+def build_unpacker(source, compiler, flags, runner=()):
     """Return a function from messages to their contents, with None for each that is rejected."""
-    program = folder / "unpack"
-    sources = [write_runtime(folder, **options), DRIVERS / "unpack.c"]
-    run(tool(compiler), "-std=c99", *STRICT, *flags, *sources, "-o", program)
+    program = source.with_suffix(".exe")
+    run(tool(compiler), "-std=c99", *STRICT, source, DRIVERS / "unpack.c", *flags, "-o", program)
     emulator = [tool(runner[0]), *runner[1:]] if runner else []
 
     def unpack(messages):
