@@ -47,7 +47,8 @@ class Kernel:
             program = os.environ.get(compiler.variable) or compiler.program
             fix = f"install {compiler.program}, or name it in the {compiler.variable} variable"
             raise UserError(f"`check` cannot run {program}; {fix}")
-        arguments = compiler.arguments(self.path, self.text, self.opencl_version)
+        words = b" ".join([self.text, *map(os.fsencode, options)])
+        arguments = compiler.arguments(self.path, words, self.opencl_version)
         command = [tool.path, *arguments.common, *options]
         self._output_of([*command, *arguments.compile, "-"], name)
         if lack := self._lack(compiler, lambda: self._output_of([*command, "-E", "-"], name)):

@@ -1,6 +1,5 @@
 """How `check` calls each language's compiler, and how it reads the errors."""
 
-import os
 import re
 from collections.abc import Callable
 from typing import NamedTuple
@@ -16,7 +15,8 @@ class Arguments(NamedTuple):
 class Compiler(NamedTuple):
     program: str
     variable: str  # the environment variable that may name another
-    arguments: Callable[[str, bytes, str], Arguments]  # from the path, text and OpenCL version
+    # It is given the kernel's path, its text followed by its options, and the OpenCL version.
+    arguments: Callable[[str, bytes, str], Arguments]
     entry_point: bytes  # a pattern for the word that every compiled kernel has
 
 
@@ -24,7 +24,7 @@ class Compiler(NamedTuple):
 _CLANG = "-x cl -target spir64 -Xclang -finclude-default-header -w -ferror-limit=5"
 _PLAIN_ERRORS = "-fno-caret-diagnostics -fno-color-diagnostics -fno-crash-diagnostics"
 # These vendors' functions are only in clang's full header, which takes much longer to parse.
-_VENDOR_FUNCTION = rb"\b(?:intel_sub_group|amd|arm_dot)_?\w*+\s*+\("
+_VENDOR_FUNCTION = rb"\b(?:intel_sub_group_|amd_|arm_dot)"
 _ERROR = r"^(.+?)(?::(\d+)(?::(\d+))?|\((\d+)\)): (?:fatal |catastrophic )?error(?: #[\w-]+)?: (.*)"
 
 
@@ -45,9 +45,10 @@ def errors_in(report: str) -> list[Diagnostic]:
 
 def _clang(path: str, text: bytes, version: str) -> Arguments:
     common = [*_CLANG.split(), *_PLAIN_ERRORS.split(), f"-cl-std=CL{version}"]
-    common.append(f"-D__OPENCL_VERSION__={version.replace('.', '')}0")  # drivers define it
+    # A driver defines these two, and clang does not.
+    common += [f"-D__OPENCL_VERSION__={version.replace('.', '')}0", "-D__IMAGE_SUPPORT__=1"]
     if re.search(_VENDOR_FUNCTION, text):
-        common.append("-cl-no-stdinc")
+        common += ["-cl-no-stdinc", "-D__opencl_c_images=1"]  # or it hides those for images
     return Arguments(common, ["-fsyntax-only"])
 
 
@@ -62,7 +63,7 @@ def _glslc(path: str, text: bytes, version: str) -> Arguments:
 
 
 def _nvcc(path: str, text: bytes, version: str) -> Arguments:
-    return Arguments(["-x", "cu", "-w"], ["--ptx", "-o", os.devnull])
+    return Arguments(["-x", "cu", "-w"], ["--ptx", "-o", "-"])
 
 
 COMPILERS: dict[LanguageName, Compiler] = {

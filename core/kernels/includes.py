@@ -7,16 +7,17 @@ It is left out only where its guard is sure to be defined.
 import posixpath
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from typing import NamedTuple
 
 from ..ctext import c_string
 from ..errors import UserError, about
 from ..files import Files
+from .has_include import refuse_indirect_uses
 from .hints import fix_for_missing
 from .languages import Language, dialect_of, language_of
-from .lexer import normalise, unwrap
+from .lexer import logical_lines, normalise, unwrap
 from .marks import line_mark
 from .source import Include, Source, Style, scan
 
@@ -65,6 +66,9 @@ class Library:
         """Return the file with all its includes. An `optional` file may never be compiled."""
         expansion = _Expansion(self)
         expansion.paste(source, _Scopes(_ALWAYS, _MAYBE if optional else _ALWAYS))
+        for wrapper in sorted(expansion.wrappers):
+            for each in (source, *expansion.headers.values()):
+                self._refuse_indirect_uses(wrapper, each)
         return expansion.pieces
 
     def text(self, source: Source, optional: bool = False) -> bytes:
@@ -88,6 +92,13 @@ class Library:
     def fix_for_missing(self, spelling: str, includer: str) -> str:
         name, folders = self._search(spelling, includer)
         return fix_for_missing(self.files, name, includer, folders)
+
+    def _refuse_indirect_uses(self, wrapper: bytes, source: Source) -> None:
+        text = b"".join(part for part in source.parts if isinstance(part, bytes))
+        if wrapper in text:
+            with about(source.path):
+                logical = logical_lines(text, source.language)
+                refuse_indirect_uses(wrapper, logical, partial(self.find, includer=source.path))
 
     def _scan_kernel(self, path: str) -> Source:
         with about(path):
@@ -134,6 +145,8 @@ class _Scopes(NamedTuple):
 class _Expansion:
     def __init__(self, library: Library) -> None:
         self.pieces: list[Piece] = []
+        self.headers: dict[str, Source] = {}  # those that were pasted, by path
+        self.wrappers: set[bytes] = set()
         self._library = library
         self._stack: list[Source] = []
         self._serials = count(1)
@@ -141,13 +154,13 @@ class _Expansion:
         self._defined: dict[bytes, _Scopes] = {}  # where each guard was last defined
         self._undefined: set[bytes] = set()
         self._once: dict[str, Source] = {}  # by real path, whichever link leads to the file
-        self._pasted: set[str] = set()
         self._bytes = self._includes = 0
 
     def paste(self, source: Source, outer: _Scopes) -> None:
         serial = next(self._serials)
         self._stack.append(source)
         self._undefined |= source.undefines
+        self.wrappers.update(source.wrappers)
         if source.guard and source.guarded_early:
             self._defined[source.guard] = outer
         guarded = source.language.preprocessor if source.once else source.guard
@@ -175,13 +188,13 @@ class _Expansion:
         header = self._header(include, include.path)
         if self._skip_repeat(header):
             return None
-        if header.once and not header.language.preprocessor and header.path in self._pasted:
+        if header.once and not header.language.preprocessor and header.path in self.headers:
             cause = f"{include.spelling} may be included already; give it an #ifndef guard"
             raise self._error(include, cause)
         if sum(each.path == header.path for each in self._stack) > MAX_REENTRIES:
             sure = sure and not any(each.once for each in self._stack)
             return self._fail(include, "includes itself without end; add an include guard", sure)
-        self._pasted.add(header.path)
+        self.headers[header.path] = header
         self.paste(header, scopes)
         return self._add(header.ending)
 
@@ -195,7 +208,7 @@ class _Expansion:
         # Once a file has been imported, #include skips it too.
         real_path = library.files.real_path(path)
         if include.directive == "import" and real_path not in self._once:
-            if path in self._pasted:
+            if path in self.headers:
                 cause = f"{include.spelling} is both included and imported; add #pragma once to it"
                 raise self._error(include, cause)
             self._once[real_path] = library.header(path, language, imported=True)

@@ -55,6 +55,7 @@ class Source(NamedTuple):
     guarded_early: bool = False  # whether that is defined before the first include
     once: bool = False
     undefines: frozenset[bytes] = frozenset()
+    wrappers: tuple[bytes, ...] = ()  # the macros that it defines to stand for __has_include
 
 
 def scan(
@@ -111,7 +112,8 @@ def scan(
     parts = cutter.finish(ending + closing if closing else b"")
     early = all(part.line > defined_at for part in parts if isinstance(part, Include))
     ending = b"" if closing else ending
-    return Source(path, language, parts, ending, guard, early, once, frozenset(undefines))
+    wrappers = tuple(filter(None, map(has_include.wrapper_in, directives)))
+    return Source(path, language, parts, ending, guard, early, once, frozenset(undefines), wrappers)
 
 
 class _Cutter:
@@ -178,8 +180,10 @@ def _include(
         obstacle = f"#{name} is not {language.title}; use #include"
     elif not named:
         obstacle = (
-            'a computed #include cannot be baked; write "name" or <name>, or put it under #if'
+            'a computed #include cannot be baked; write "name" or <name>, '
+            "or name the macro in system_headers to leave it for the compiler"
         )
+        system = headers.is_system(f"<{spelling}>")
     elif not (path := headers.find(spelling, includer)):
         system = headers.is_system(spelling) or (language.system_headers and spelling[0] == "<")
     return Include(spelling, path, directive.line, branches, text, name, obstacle, system)

@@ -14,6 +14,7 @@ from support import run, tool
 STYLES = ["minified", "marked", "verbatim"]
 GUARDED = "#ifndef {0}\n#define {0}\n{1}\n#endif\n".format
 STR = "#define S(...) #__VA_ARGS__\n"
+HAS = "#define HAS(x) __has_include(x)\n"
 CASES = {
     "search order": {
         "main.cl": '#include "a.h"\n#include <a.h>\n#include "sub/b.h"\n',
@@ -179,6 +180,8 @@ def test_any_text_is_scanned_or_refused_with_its_line(fragments, style, suffix):
         ('#include "guarded.h"', "guarded.h:3: <gone.h> is not found"),
         ("#pragma once\n" + GUARDED("M", "#include <gone.h>"), "main.cl:4: <gone.h> is not found"),
         ("#define LACKS(x) !__has_include(x)", "main.cl:1: a computed __has_include"),
+        (HAS + '#define A HAS("guarded.h")', r"main.cl: HAS\(\) can be baked only in an #if"),
+        (HAS + "#if HAS(NAME)\n#endif", r"main.cl: HAS\(\) can be baked only in an #if"),
         ("#include <guarded.h>", "main.cl:1: <guarded.h> is not found"),
         ("\n#include NAME", "main.cl:2: a computed #include"),
         ("#if __has_include(NAME)\n#endif", "main.cl:1: a computed __has_include"),
