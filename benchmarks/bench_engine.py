@@ -15,10 +15,10 @@ from safetensors.numpy import save_file
 from .harness import PATH, Bench, Row, call, remove
 from .inputs import KERNELS, mace_kernel_script, write_kernels
 
+TITLE = "Nothing to do, and watch"
 STOCK_DODO = """
 import os, shutil
 
-TITLE = "Nothing to do, watch and CMake"
 def task_copy():
     for name in os.listdir("kernels"):
         source, copy = f"kernels/{name}", f"out/{name}"
@@ -72,7 +72,7 @@ def case_nothing_to_do_with_many_files(bench: Bench) -> Iterator[Row]:
     doit, build, stock, ninja = bench.race(*(call(command.split(), root) for command in commands))
     case = "nothing to do, 10,000 kernel files"
     yield Row(f"{case}: `doit`", doit, "stock doit, a task a file", stock, 4)
-    yield Row(f"{case}: `bakein build`", build, "ninja", ninja)
+    yield Row(f"{case}: `bakein build`", build, "ninja", ninja, 0.7)
 
 
 def _save_to_output(root: Path, command: list[str], saves: int) -> float:

@@ -1,7 +1,12 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from support import Project
+
+# The tests start thousands of processes, and each would compile bakein again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 # Property tests draw the same examples on every run. `--hypothesis-profile=fuzz` searches anew.
 settings.register_profile(

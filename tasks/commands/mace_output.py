@@ -28,7 +28,7 @@ class MaceFolder(Folder):
     def _is_ours(self, name: str, outputs: Collection[str]) -> bool:
         if name not in outputs or not os.path.isfile(self.file(name)):
             return False
-        start = self._start_of(name, _SYMBOL_WITHIN)
+        start = self._peek(name, _SYMBOL_WITHIN)
         if name != self.name:  # the header
             return b"kEncryptedProgramMap;" in start
         # A build tool may have made an empty file for us to fill.

@@ -1,6 +1,7 @@
 """Decides whether one target is up to date, and builds it. This is the same for every kind."""
 
 from contextlib import suppress
+from functools import partial
 
 from ...core.allocation import collector_paused
 from ...core.digests import digest_chunks
@@ -9,14 +10,13 @@ from ...core.output import Output
 from ..project.project import Target
 from .baked import Baked, bake, changed_assets, run_checks
 from .disk import Disk, InputChangedError, WouldMapError
-from .facts import Content, Facts, Stamp, UserCode
+from .facts import Content, Facts, Stamp
 from .inputs import Inputs, Memos
 from .marked_folder import MarkedFolder
 from .outcome import Outcome
 from .publish import publish
 from .recipe import recipe_changes, recipe_of
 from .record import Record, RecordFile
-from .stamps import Stamps
 
 ATTEMPTS = 5
 _SPARE_MEMOS, _MEMOS_PER_FACT = 2000, 8
@@ -30,31 +30,34 @@ class Builder:
         self._label = f"{disk.project.config}: [{target.kind}.{target.name}]"
         self._recipe = recipe_of(target)
         self._memos: Memos = {}
-        self._adopted: Record | None = None  # the record whose stamps the disk has been given
 
     def why_stale(self, refresh: bool = True) -> list[str]:
         """Return the reasons to rebuild; empty if up to date.
 
         With `refresh`, an up-to-date target stores any new stamps, so no later run hashes again.
         """
-        if not (record := self._record()):
+        if not (record := self.records.load()):
             return ["first build"]
         if record.recipe != self._recipe:
             return recipe_changes(record.recipe, self._recipe)
-        if reasons := self.disk.changes(record.facts) or self._damage(record.outputs):
+        untouched = self.disk.has_stamps(record.inputs.paths, record.inputs.stamps)
+        record.share_stamps(self.disk.stamps, inputs=not untouched)
+        changes = self.disk.changes(record.other_facts if untouched else record.facts)
+        if reasons := changes or self._damage(record.output_digests):
             return reasons
-        if refresh and (stamps := self._stamps(record.facts, record.outputs)) != record.stamps:
+        if refresh and record.lacks_stamps(self.disk.stamps):
+            record.share_stamps(self.disk.stamps)
             with suppress(UserError):  # a read-only output can still be up to date
-                self._save(record._replace(stamps=stamps))
+                self._save(record.facts, record.output_digests, record.fingerprints)
         return []
 
     def facts(self) -> Facts:
         """Return what the last good build read."""
-        return record.facts if (record := self._record()) else {}
+        return record.facts if (record := self.records.load()) else {}
 
     def outputs(self) -> dict[str, str | None]:
         """Return the digest of each file that the last good build wrote."""
-        return record.outputs if (record := self._record()) else {}
+        return record.output_digests if (record := self.records.load()) else {}
 
     def build(self) -> Outcome:
         """Build, and start again if an input changes during the build."""
@@ -72,7 +75,7 @@ class Builder:
         # Under watch, each edit of a header leaves a few memos behind that nothing will ask for.
         if len(self._memos) > _SPARE_MEMOS + _MEMOS_PER_FACT * len(self.facts()):
             self._memos.clear()
-        inputs = Inputs(self.target, self.disk, self._memos)
+        inputs = self._inputs(self._memos)
         try:
             with about(self.folder.path), self.records.lock():
                 self.disk.start_build()
@@ -99,16 +102,20 @@ class Builder:
 
     def differences(self) -> list[str]:
         """Say how the outputs differ from those of a clean build, without writing anything."""
-        expected = {}
+        expected, record = {}, self.records.load()
         for output in self._dry_run({}):
             found = self.folder.digest(output.name)
-            current = self._is_current(output, found)
+            current = self._is_current(record, output, found)
             expected[output.name] = found if current else digest_chunks(output.chunks())
         return self._damage(expected, "differs")
 
     def _dry_run(self, memos: Memos) -> list[Output]:
-        inputs = Inputs(self.target, self.disk, memos, read_only=True)
-        return bake(self.target, inputs, self._label).outputs
+        return bake(self.target, self._inputs(memos, read_only=True), self._label).outputs
+
+    def _inputs(self, memos: Memos, read_only: bool = False) -> Inputs:
+        if record := self.records.load():
+            record.share_stamps(self.disk.stamps)
+        return Inputs(self.target, self.disk, memos, read_only)
 
     def _publish(self, baked: Baked, inputs: Inputs) -> Outcome:
         with about(self._label):
@@ -116,24 +123,22 @@ class Builder:
         for path in self.disk.project.key_files.difference(self.target.patterns):
             if Content(path) in inputs.facts:
                 raise UserError(f"is a key, and {self.target.task} would bake it; exclude it", path)
-        former = self.outputs()
+        is_current = partial(self._is_current, self.records.load())
         digests, written, removed = publish(
-            self.folder, baked.outputs, self._is_current, inputs.check_unchanged, former
+            self.folder, baked.outputs, is_current, inputs.check_unchanged, self.outputs()
         )
         changes = [c for each in baked.inventories for c in changed_assets(each, inputs.steps)]
         inputs.step_cache.prune()
         fingerprints = {output.name: output.fingerprint for output in baked.outputs}
-        stamps = self._stamps(inputs.facts, digests)
-        self._save(Record(self._recipe, inputs.facts, digests, fingerprints, stamps))
+        self._save(inputs.facts, digests, fingerprints)
         return Outcome(inputs.facts, None, written, removed, changes + remarks)
 
-    def _is_current(self, output: Output, digest: str | None) -> bool:
+    def _is_current(self, record: Record | None, output: Output, digest: str | None) -> bool:
         """Whether the record shows that a file with this digest is what the output would be."""
-        record = self._adopted
         # Fingerprints leave out the recipe, so they count only while that is the same.
         if not record or record.recipe != self._recipe or output.fingerprint is None:
             return False
-        recorded = record.fingerprints.get(output.name), record.outputs.get(output.name)
+        recorded = record.fingerprints.get(output.name), record.output_digests.get(output.name)
         return recorded == (output.fingerprint, digest)
 
     def _damage(self, outputs: dict[str, str | None], verdict: str = "was modified") -> list[str]:
@@ -149,19 +154,8 @@ class Builder:
             return ["the folder's marker changed"]
         return reasons
 
-    def _record(self) -> Record | None:
-        record = self.records.load()
-        if record and record is not self._adopted:
-            self._adopted = record
-            for path, stamp in record.stamps.items():  # what we have seen ourselves is newer
-                self.disk.stamps.setdefault(path, stamp)
-        return record
-
-    def _save(self, record: Record) -> None:
-        self._adopted = record
-        self.records.save(record)
-
-    def _stamps(self, facts: Facts, outputs: dict[str, str | None]) -> Stamps:
-        paths = [question.path for question in facts if isinstance(question, (Content, UserCode))]
-        paths += [f"{self.folder.path}/{name}" for name in outputs]
-        return {path: stamp for path in paths if (stamp := self.disk.stamps.get(path))}
+    def _save(
+        self, facts: Facts, digests: dict[str, str | None], fingerprints: dict[str, str | None]
+    ) -> None:
+        outputs = {f"{self.folder.path}/{name}": digest for name, digest in digests.items()}
+        self.records.save(Record.of(self._recipe, facts, outputs, fingerprints, self.disk.stamps))

@@ -64,6 +64,15 @@ class Disk:
         )
         return list(dict.fromkeys(found))
 
+    def has_stamps(self, paths: list[str], stamps: list[str | None]) -> bool:
+        """Whether all these files still have these stamps. It is far quicker than `changes`."""
+        try:
+            # The system finds a short path sooner, and most builds run in the project's folder.
+            spelled = paths if os.getcwd() == self.root else map(self.abs_path, paths)
+            return list(map(stamp_of, map(os.stat, spelled))) == stamps
+        except (OSError, ValueError):
+            return False
+
     def cached_facts(self) -> Facts:
         return dict(self._answers)
 
@@ -98,7 +107,7 @@ class Disk:
         data = contents(abs_path, map_from=1 if mapped else inf)
         found = (mapped and remembered(self.stamps, path, info)) or digest(data)
         if settled:
-            self.stamps[path] = [stamp_of(info), found]
+            self.stamps[path] = (stamp_of(info), found)
         self.learn(Content(path), found)
         return data
 

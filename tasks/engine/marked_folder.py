@@ -124,7 +124,7 @@ class MarkedFolder(Folder):
 
     def _marker(self) -> Marker:
         try:
-            return Marker.parse(self._start_of(MARKER, _MAX_MARKER_BYTES))
+            return Marker.parse(self._peek(MARKER, _MAX_MARKER_BYTES))
         except UserError:
             return Marker()
 

@@ -6,7 +6,7 @@ import time
 
 from ...core.digests import hasher
 
-Stamps = dict[str, list[str]]  # path: [stamp, digest]
+Stamps = dict[str, tuple[str, str]]  # path: (stamp, digest)
 
 _SECOND = 10**9
 _FINE_TICK = 20 * 10**6  # kernels advance file times every 1 to 16 ms
@@ -19,7 +19,7 @@ def stamp_of(info: os.stat_result) -> str:
 
 
 def unsettled_for(info: os.stat_result) -> float:
-    """For how many more seconds a write could leave the file's stamp as it is."""
+    """Return for how many more seconds a write could leave the file's stamp as it is."""
     now, wait = time.time_ns(), 0
     for moment in (info.st_mtime_ns, info.st_ctime_ns):
         tick = _FINE_TICK if moment % _SECOND else _COARSE_TICK
@@ -33,8 +33,8 @@ def remembered(stamps: Stamps, path: str, info: os.stat_result) -> str | None:
     return entry[1] if entry and entry[0] == stamp_of(info) else None
 
 
-def digest_of(stamps: Stamps, path: str, place: str, info: os.stat_result) -> str | None:
-    """The digest of the regular file `path`, which is at `place` and has just shown `info`."""
+def digest_of(stamps: Stamps, path: str, abs_path: str, info: os.stat_result) -> str | None:
+    """Return the digest of a regular file, given the result of a fresh `stat`."""
     if found := remembered(stamps, path, info):
         return found
     if not stat.S_ISREG(info.st_mode):
@@ -42,9 +42,9 @@ def digest_of(stamps: Stamps, path: str, place: str, info: os.stat_result) -> st
     settled = not unsettled_for(info)
     running = hasher()
     block = memoryview(bytearray(min(_BLOCK, info.st_size + 1)))
-    with open(place, "rb", buffering=0) as file:  # not mapped: a truncation would kill us
+    with open(abs_path, "rb", buffering=0) as file:  # not mapped: a truncation would kill us
         while count := file.readinto(block):
             running.update(block[:count])
     if settled:
-        stamps[path] = [stamp_of(info), running.hexdigest()]
+        stamps[path] = (stamp_of(info), running.hexdigest())
     return running.hexdigest()

@@ -47,6 +47,9 @@ class WatchedDisk(Disk):
         self._subscribe(self.project.resolve(pattern), Matches(pattern))  # it may name one file
         return matches
 
+    def has_stamps(self, paths: list[str], stamps: list[str | None]) -> bool:
+        return False  # each file must be asked about, so that it is watched
+
     def start_build(self) -> None:
         """Keep the cached answers, since an event reports any change."""
 

@@ -222,7 +222,7 @@ def test_two_doit_processes(project):
 
 @pytest.mark.parametrize(
     "damage",
-    [lambda d: b"", lambda d: d[:-9], lambda d: d.replace(b"content", b"stamp"), bytes.upper],
+    [lambda d: b"", lambda d: d[:-9], lambda d: d.replace(b"glob", b"type"), bytes.upper],
 )
 def test_corrupt_or_truncated_state(built, damage):
     mtimes, state = built.mtimes(), built.output / ".bakein/logo.json"

@@ -6,7 +6,7 @@ from bakein.tasks.engine.record import Record, RecordFile
 from bakein.tasks.project.project import Project
 
 FACTS = {Content("é"): "1", Matches("*"): ["é"], Key(None, "KEY"): None}
-RECORD = Record({"kind": "blobs"}, FACTS, {"a.c": "2"}, {}, {})
+RECORD = Record.of({"kind": "blobs"}, FACTS, {"a/a.c": "2"}, {}, {"é": ("stamp", "1")})
 
 
 @given(st.integers(0, 200), st.integers(0, 200), st.binary(max_size=8))
@@ -17,4 +17,6 @@ def test_a_damaged_record_is_whole_or_absent(tmp_path, start, length, junk):
     path = tmp_path / "out/.bakein/a.json"
     good = path.read_bytes()
     path.write_bytes(damaged := good[:start] + junk + good[start + length :])
-    assert RecordFile(project, "a").load() == (RECORD if damaged == good else None)
+    loaded = RecordFile(project, "a").load()
+    whole = (FACTS, RECORD.encode())
+    assert (loaded and (loaded.facts, loaded.encode())) == (whole if damaged == good else None)
