@@ -39,12 +39,12 @@ def c_array(name, data):
     return f"static const unsigned char {name}[] = {{{str(list(data))[1:-1]}}};\n"
 
 
-def unpacking_program(content, prefix="t"):
+def unpacking_program(content):
     """Return C whose `unpack` writes the content to `out`, with a key that is a constant."""
     return (
-        f'#include "{prefix}_runtime.c"\n{c_array("key", KEY)}'
+        f'#include "t_runtime.c"\n{c_array("key", KEY)}'
         f"{c_array('stored', pack(content).stored)}static uint8_t out[{len(content)}];\n"
-        f'#define unpack() {prefix}_unpack(stored, sizeof stored, "name", 4, key, out, sizeof out)\n'
+        '#define unpack() t_unpack(stored, sizeof stored, "name", 4, key, out, sizeof out)\n'
     )
 
 
