@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .harness import Bench, Row, Step, call, remove
 
+TITLE = "Paddle models"
 # A network from Paddle's own collection, with random weights, several times side by side.
 EXPORT = """
 import sys, paddle
@@ -28,8 +29,6 @@ paddle.jit.save(net, "source/model", [paddle.static.InputSpec([1, 3, 224, 224], 
 """
 LOAD_AND_SAVE = """
 import paddle
-
-TITLE = "Paddle models"
 paddle.enable_static()
 executor = paddle.static.Executor(paddle.CPUPlace())
 program, inputs, outputs = paddle.static.load_inference_model("source/model", executor)

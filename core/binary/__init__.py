@@ -1,1 +1,1 @@
-"""Cursors and schemas for binary files: plain bytes, protobuf and FlatBuffers."""
+"""What binary formats share: a byte cursor, a schema notation, protobuf and FlatBuffers."""

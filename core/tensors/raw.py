@@ -1,6 +1,7 @@
 """Raw files: one tensor's little-endian, row-major bytes, and nothing else."""
 
 import posixpath
+import unicodedata
 from collections.abc import Iterable, Sequence
 from math import prod
 
@@ -14,6 +15,7 @@ NPY_MAGIC = b"\x93NUMPY"
 
 
 def read_raw(files: Files, path: str, dtype: DType, shape: Sequence[int]) -> Tensor:
+    """Return the file's bytes as a tensor of the given type and shape, named after the file."""
     name, data = stem(path), files.map(path)
     with about(path):
         if data[: len(NPY_MAGIC)] == NPY_MAGIC:
@@ -27,15 +29,17 @@ def read_raw(files: Files, path: str, dtype: DType, shape: Sequence[int]) -> Ten
 
 
 def write(tensors: Sequence[Tensor]) -> Iterable[Bytes]:
-    return only(tensors, "a raw file").pieces()
+    return single_tensor(tensors, "a raw file").pieces()
 
 
 def stem(path: str) -> str:
-    """The name of a tensor whose file gives it none."""
-    return posixpath.splitext(posixpath.basename(path))[0]
+    """Return the file's name without its suffix, which names a tensor that has no other."""
+    name = posixpath.splitext(posixpath.basename(path))[0]
+    return unicodedata.normalize("NFC", name)  # macOS lists names in their decomposed form
 
 
-def only(tensors: Sequence[Tensor], holder: str) -> Tensor:
+def single_tensor(tensors: Sequence[Tensor], holder: str) -> Tensor:
+    """Return the one tensor that a file can hold. `holder` names that kind of file in the error."""
     if len(tensors) != 1:
         raise UserError(
             f"{holder} holds one tensor, and there are {len(tensors)}; "

@@ -16,8 +16,10 @@ from .tensor import PIECE, Tensor
 Locate = Callable[[np.ndarray], Sequence[np.ndarray]]
 
 
-def dense(values: Tensor, shape: Sequence[int], locator: Callable[[], Locate], path: str) -> Tensor:
-    """A tensor of zeros, apart from the flat `values`. `locator` is called when data is needed."""
+def scatter(
+    values: Tensor, shape: Sequence[int], locator: Callable[[], Locate], path: str
+) -> Tensor:
+    """Return a tensor of zeros with the flat `values` put in. `locator` is called only for data."""
     name, width = values.name, values.dtype.block_bytes
 
     def pieces() -> Iterator[Bytes]:

@@ -133,9 +133,12 @@ class TFLite:
         fields = {"TraversalOrder": np.int32(order), "BlockMap": np.int32(blocked)}
         return self.table("SparsityParameters", DimMetadata=list(map(level, levels)), **fields)
 
-    def save(self, path, *subgraphs):
-        graphs = [self.table("SubGraph", Tensors=tensors) for tensors in subgraphs]
-        model = self.table("Model", Version=3, Subgraphs=graphs, Buffers=self.buffers)
+    def save(self, path, *subgraphs, operators=(), **fields):
+        graphs = [
+            self.table("SubGraph", Tensors=tensors, Operators=list(operators))
+            for tensors in subgraphs
+        ]
+        model = self.table("Model", Version=3, Subgraphs=graphs, Buffers=self.buffers, **fields)
         self.builder.Finish(model, b"TFL3")
         path.write_bytes(self.builder.Output())
         return path

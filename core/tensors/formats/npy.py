@@ -10,8 +10,9 @@ from ...errors import UserError
 from ...files import Bytes, Files
 from ..dtypes import DTYPES, DType
 from ..limits import check_shape, check_size, check_usable, unusable
-from ..raw import NPY_MAGIC, only, stem
+from ..raw import NPY_MAGIC, single_tensor, stem
 from ..tensor import Tensor
+from ..untyped import is_untyped, untyped
 
 MAX_HEADER = 1 << 16
 _KINDS = {"i": "int", "u": "uint", "f": "float", "c": "complex"}
@@ -22,6 +23,7 @@ _TYPES = {
     if f"{kind}{8 * size}" in DTYPES
 } | {"b1": DTYPES["bool"]}
 _CODES = {dtype: code for code, dtype in _TYPES.items()}
+_UNTYPED_CODES = {"V1": "u1", "f1": "u1", "V2": "u2"}  # what numpy writes for ml_dtypes' types
 _OTHER_KINDS = {"U": "string", "S": "string", "M": "datetime", "m": "timedelta", "[": "structured"}
 _DESCR = re.compile(r"""['"]descr['"]\s*:\s*(?:['"]([<>|=]?)([^'"]+)['"]|\[)""")
 _ORDER = re.compile(r"""['"]fortran_order['"]\s*:\s*(True|False)""")
@@ -40,13 +42,26 @@ def read(files: Files, path: str) -> list[Tensor]:
     data, name = files.map(path), stem(path)
     header = parse_header(name, data)
     body = data[header.size :]
+    _check_one_array(header, body)
     tensor = stored_tensor(path, name, header, len(body), lambda: (body,))
-    check_usable(tensor)  # it is all that the file holds
+    if not is_untyped(tensor):
+        check_usable(tensor)  # refuse at once, since the file holds nothing else
     return [tensor]
 
 
+def _check_one_array(header: Header, body: memoryview) -> None:
+    """Refuse a file that `numpy.save` wrote to several times. Its later arrays have no names."""
+    if dtype := _TYPES.get(_UNTYPED_CODES.get(header.code, header.code)):
+        rest = body[dtype.nbytes(prod(header.shape)) :]
+        if rest[: len(NPY_MAGIC)] == NPY_MAGIC:
+            raise UserError(
+                "holds several arrays, one after another; "
+                "save them with numpy.savez, or each to a file of its own"
+            )
+
+
 def header_size(start: Bytes) -> int:
-    """Where the elements start, from the first 12 bytes."""
+    """Return where the elements start, given the file's first 12 bytes."""
     if start[:6] != NPY_MAGIC or start[6:7] not in (b"\1", b"\2", b"\3"):
         raise UserError("is not a .npy file of version 1, 2 or 3")
     text = 10 if start[6] == 1 else 12
@@ -57,14 +72,14 @@ def header_size(start: Bytes) -> int:
 
 def parse_header(name: str, start: Bytes) -> Header:
     size = header_size(start)
-    if len(start) < size or not (header := _parsed(str(start[:size], "latin-1"))):
-        raise UserError(f"is cut short or damaged: tensor {name!r} has no sound .npy header")
+    if len(start) < size or not (header := _parse_header_text(str(start[:size], "latin-1"))):
+        raise UserError(f"is cut short or damaged: tensor {name!r} has no valid .npy header")
     check_shape(name, header.shape)
     return header
 
 
-@lru_cache  # the members of an archive have few shapes between them
-def _parsed(text: str) -> Header | None:
+@lru_cache  # many members of an archive have the same header
+def _parse_header_text(text: str) -> Header | None:
     descr, order, shape = _DESCR.search(text), _ORDER.search(text), _SHAPE.search(text)
     if not (descr and order and shape):
         return None
@@ -76,10 +91,13 @@ def _parsed(text: str) -> Header | None:
 def stored_tensor(
     path: str, name: str, header: Header, size: int, stored: Callable[[], Iterable[Bytes]]
 ) -> Tensor:
-    """The tensor whose `size` bytes, laid out as the header says, `stored` gives.
+    """Return the tensor whose `size` bytes are laid out as the header says.
 
-    It gives a tuple of one piece if they are mapped, and an iterator if they are inflated.
+    `stored` gives those bytes: a tuple of one piece if they are mapped, or an iterator if they are
+    being inflated.
     """
+    if bits := _UNTYPED_CODES.get(header.code):
+        return untyped(stored_tensor(path, name, header._replace(code=bits), size, stored), path)
     if not (dtype := _TYPES.get(header.code)):
         return _not_numbers(path, name, header)
     check_size(name, dtype, header.shape, size)
@@ -105,18 +123,16 @@ def stored_tensor(
 
 def _not_numbers(path: str, name: str, header: Header) -> Tensor:
     if header.code.startswith("O"):
-        from .pickles import advice
-
-        return unusable(name, "object", header.shape, path, advice(path))
-    if header.code in ("V1", "V2", "f1"):
-        why = "has lost its type, as bfloat16 and FP8 do in a .npy; save it as .safetensors"
-        return unusable(name, "untyped", header.shape, path, why)
+        why = (
+            "holds pickled Python objects, not numbers; save each array on its own with numpy.savez"
+        )
+        return unusable(name, "object", header.shape, path, why)
     kind = _OTHER_KINDS.get(header.code[0], f"numpy {header.code!a}")
     return unusable(name, kind, header.shape, path)
 
 
 def write(tensors: Sequence[Tensor]) -> Iterator[Bytes]:
-    tensor = only(tensors, "a .npy file")
+    tensor = single_tensor(tensors, "a .npy file")
     yield format_header(tensor)
     yield from tensor.pieces()
 

@@ -1,129 +1,150 @@
 """ONNX: the initialisers and Constant nodes of the graph, its subgraphs and the functions."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
 
+from ...binary.protobuf_view import MalformedError, MessageView
 from ...errors import UserError
-from ...files import Files
+from ...files import Bytes, Files
 from ..dtypes import DTYPES
 from ..limits import MAX_HEADER, check_count, unusable
 from ..sidecars import sidecar
 from ..tensor import Tensor
-from .onnx_tensor import NAME, SPARSE_VALUES, TensorReader
-from .wire import DAMAGED, Message
+from .onnx_scales import ScaleFinder
+from .onnx_schema import SCHEMA
+from .onnx_tensor import TensorReader
 
 MAX_NESTING = 64  # graphs within graphs
-# Field numbers, as in onnx.proto.
-_MODEL_GRAPH, _MODEL_FUNCTIONS = 7, 25
-_GRAPH_NODES, _GRAPH_INITIALISERS, _GRAPH_SPARSE = 1, 5, 15
-_FUNCTION_NAME, _FUNCTION_NODES, _FUNCTION_DOMAIN = 1, 7, 10
-_FUNCTION_DEFAULTS, _FUNCTION_OVERLOAD = 11, 13
-_NODE_OUTPUTS, _NODE_TYPE, _NODE_ATTRIBUTES, _NODE_DOMAIN = 2, 4, 5, 7
-_KEY, _FLOAT, _INT, _TENSOR, _GRAPH, _FLOATS, _INTS, _GRAPHS = 1, 2, 3, 5, 6, 7, 8, 11
-_STRINGS, _REFERENCE, _SPARSE = 9, 21, 22
-_CONTINUED = bytes(range(0x80, 0x100))  # every byte of a varint but its last
+_CONTINUATION_BYTES = bytes(range(0x80, 0x100))  # every byte of a varint but its last
+
+Scope = tuple[str, ...]  # the function and the subgraphs that a tensor is in
 
 
 def read(files: Files, path: str) -> list[Tensor]:
-    model = Message(files.map(path))
-    if _MODEL_GRAPH not in model:
-        raise UserError(DAMAGED)
-    functions = list(model.messages(_MODEL_FUNCTIONS))
-    reader = TensorReader(path, cache(lambda location: files.map(sidecar(files, path, location))))
-    walk = _Walk(
-        path, reader, {(f.text(_FUNCTION_DOMAIN), f.text(_FUNCTION_NAME)) for f in functions}
-    )
-    walk.graph(model.message(_MODEL_GRAPH), ())
-    for function in functions:
-        walk.function(function)
-    uses = Counter(tensor.name for tensor, _ in walk.found)
-    return [
-        replace(tensor, name="/".join((*scope, tensor.name))) if uses[tensor.name] > 1 else tensor
-        for tensor, scope in walk.found
-    ]
+    """Return the model's tensors. Those whose names repeat get their scope in front."""
+    collector = _Collector(path, cache(lambda location: files.map(sidecar(files, path, location))))
+    collector.model(files.map(path))
+    uses = Counter(tensor.name for tensor, _ in collector.found)
+    scales = collector.scales.names(uses)
+    tensors = []
+    for tensor, scope in collector.found:
+        if tensor.name in scales and tensor.dtype.is_float:
+            tensor = replace(tensor, is_scale=True)
+        if uses[tensor.name] > 1:
+            tensor = replace(tensor, name="/".join((*scope, tensor.name)))
+        tensors.append(tensor)
+    return tensors
 
 
-class _Walk:
-    """Collects each tensor, with its scope: the function and the subgraphs that it is in."""
+class _ExternalDataError(Exception):
+    """Ends the search at the first tensor whose data is in another file."""
 
-    def __init__(self, path: str, reader: TensorReader, functions: set[tuple[str, str]]) -> None:
-        self._path, self._reader, self._functions = path, reader, functions
-        self.found: list[tuple[Tensor, tuple[str, ...]]] = []
-        self._letters = 0
 
-    def graph(self, graph: Message, scope: tuple[str, ...]) -> None:
+def has_external_data(data: Bytes) -> bool:
+    """Return whether the model keeps the data of any tensor in another file."""
+
+    def stop(location: str) -> memoryview:
+        raise _ExternalDataError
+
+    try:
+        _Collector("", stop).model(data)
+    except _ExternalDataError:
+        return True
+    return False
+
+
+class _Collector:
+    """Walks a model, and collects each tensor with its scope."""
+
+    def __init__(self, path: str, map_external: Callable[[str], memoryview]) -> None:
+        self._path, self._reader = path, TensorReader(path, map_external)
+        self._functions: set[tuple[str, str]] = set()
+        self._name_bytes = 0
+        self.found: list[tuple[Tensor, Scope]] = []
+        self.scales = ScaleFinder()
+
+    def model(self, data: Bytes) -> None:
+        try:
+            model = MessageView(SCHEMA, "Model", data)
+            if "graph" not in model:
+                raise MalformedError
+            functions = list(model["functions"])
+            self._functions = {(function["domain"], function["name"]) for function in functions}
+            self._graph(model["graph"], ())
+            for function in functions:
+                self._function(function)
+        except MalformedError:
+            raise UserError("is cut short, damaged or not an ONNX model") from None
+
+    def _graph(self, graph: MessageView, scope: Scope) -> None:
         if len(scope) // 2 > MAX_NESTING:
             raise UserError(f"nests graphs more than {MAX_NESTING} deep, which is the limit")
-        for proto in graph.messages(_GRAPH_INITIALISERS):
-            self._add(self._reader.plain(proto.text(NAME), proto), scope)
-        for proto in graph.messages(_GRAPH_SPARSE):
-            self._add(self._reader.sparse(proto.message(SPARSE_VALUES).text(NAME), proto), scope)
-        for node in graph.messages(_GRAPH_NODES):
+        for proto in graph["initialisers"]:
+            self._add(self._reader.dense(proto["name"], proto), scope)
+        for proto in graph["sparse_initialisers"]:
+            self._add(self._reader.sparse(proto["values"]["name"], proto), scope)
+        for node in graph["nodes"]:
             self._node(node, scope)
 
-    def function(self, function: Message) -> None:
-        parts = (_FUNCTION_DOMAIN, _FUNCTION_NAME, _FUNCTION_OVERLOAD)
-        name = ".".join(filter(None, map(function.text, parts)))
-        self._arguments(name, function.messages(_FUNCTION_DEFAULTS), ())
-        for node in function.messages(_FUNCTION_NODES):
+    def _function(self, function: MessageView) -> None:
+        name = ".".join(filter(None, (function[part] for part in ("domain", "name", "overload"))))
+        self._arguments(name, function["defaults"], ())
+        for node in function["nodes"]:
             self._node(node, (name,))
 
-    def _node(self, node: Message, scope: tuple[str, ...]) -> None:
-        if _NODE_ATTRIBUTES not in node:
+    def _node(self, node: MessageView, scope: Scope) -> None:
+        self.scales.visit(op_type := node["op_type"], node)
+        if "attributes" not in node:
             return
-        output, operator = (
-            node.text(_NODE_OUTPUTS),
-            (node.text(_NODE_DOMAIN), node.text(_NODE_TYPE)),
-        )
+        output, operator = node["last_output"], (node["domain"], op_type)
         if operator in self._functions:
-            self._arguments(output, node.messages(_NODE_ATTRIBUTES), scope)
-        for attribute in node.messages(_NODE_ATTRIBUTES):
-            inner = (*scope, output, attribute.text(_KEY))
+            self._arguments(output, node["attributes"], scope)
+        for attribute in node["attributes"]:
+            inner = (*scope, output, attribute["name"])
             if operator in (("", "Constant"), ("ai.onnx", "Constant")):
                 self._add(self._constant(output, attribute), scope)
-            if _GRAPH in attribute:
-                self.graph(attribute.message(_GRAPH), inner)
-            for index, graph in enumerate(attribute.messages(_GRAPHS)):
-                self.graph(graph, (*inner, str(index)))
+            if "graph" in attribute:
+                self._graph(attribute["graph"], inner)
+            for index, graph in enumerate(attribute["graphs"]):
+                self._graph(graph, (*inner, str(index)))
 
-    def _arguments(self, owner: str, attributes: Iterator[Message], scope: tuple[str, ...]) -> None:
-        """Tensors passed to a function, whose Constant nodes only refer to them."""
+    def _arguments(self, owner: str, attributes: Iterable[MessageView], scope: Scope) -> None:
+        """Add the tensors passed to a function, whose Constant nodes only refer to them."""
         for attribute in attributes:
-            if _TENSOR in attribute:
-                name = f"{owner}/{attribute.text(_KEY)}"
-                self._add(self._reader.plain(name, attribute.message(_TENSOR)), scope)
+            if "tensor" in attribute:
+                name = f"{owner}/{attribute['name']}"
+                self._add(self._reader.dense(name, attribute["tensor"]), scope)
 
-    def _constant(self, name: str, attribute: Message) -> Tensor | None:
-        listed, float32, int64 = self._reader.listed, DTYPES["float32"], DTYPES["int64"]
-        match None if attribute.text(_REFERENCE) else attribute.text(_KEY):
+    def _constant(self, name: str, attribute: MessageView) -> Tensor | None:
+        from_list, float32, int64 = self._reader.from_list, DTYPES["float32"], DTYPES["int64"]
+        match None if attribute["reference"] else attribute["name"]:
             case "value":
-                return self._reader.plain(name, attribute.message(_TENSOR))
+                return self._reader.dense(name, attribute["tensor"])
             case "sparse_value":
-                return self._reader.sparse(name, attribute.message(_SPARSE))
+                return self._reader.sparse(name, attribute["sparse_tensor"])
             case "value_float":  # writers that follow proto3 leave out a zero
-                return listed(name, float32, (), attribute.parts(_FLOAT) or [bytes(4)])
+                return from_list(name, float32, (), attribute.raw("float") or [bytes(4)])
             case "value_int":
-                return listed(name, int64, (), attribute.parts(_INT) or [bytes(1)])
+                return from_list(name, int64, (), attribute.raw("int") or [bytes(1)])
             case "value_floats":
-                parts = attribute.parts(_FLOATS)
-                return listed(name, float32, (sum(map(len, parts)) // 4,), parts)
+                parts = attribute.raw("floats")
+                return from_list(name, float32, (sum(map(len, parts)) // 4,), parts)
             case "value_ints":
-                parts = attribute.parts(_INTS)
-                return listed(
-                    name, int64, (len(b"".join(parts).translate(None, _CONTINUED)),), parts
-                )
+                parts = attribute.raw("ints")
+                count = len(b"".join(parts).translate(None, _CONTINUATION_BYTES))
+                return from_list(name, int64, (count,), parts)
             case "value_string":
                 return unusable(name, "string", (), self._path)
             case "value_strings":
-                return unusable(name, "string", (len(attribute.parts(_STRINGS)),), self._path)
+                return unusable(name, "string", (len(attribute.raw("strings")),), self._path)
         return None
 
-    def _add(self, tensor: Tensor | None, scope: tuple[str, ...]) -> None:
+    def _add(self, tensor: Tensor | None, scope: Scope) -> None:
         if tensor:
             self.found.append((tensor, scope))
             check_count(len(self.found))
-            self._letters += sum(map(len, scope), len(tensor.name))
-            if self._letters > MAX_HEADER:
+            self._name_bytes += sum(map(len, scope), len(tensor.name))
+            if self._name_bytes > MAX_HEADER:
                 raise UserError(f"has over {MAX_HEADER:,} bytes of names, which is the limit")

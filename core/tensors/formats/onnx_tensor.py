@@ -1,23 +1,20 @@
-"""One ONNX TensorProto or SparseTensorProto. Field numbers are those of onnx.proto."""
+"""Reads one ONNX TensorProto or SparseTensorProto."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
 from math import prod
 from typing import TYPE_CHECKING
 
+from ...binary.protobuf_view import MessageView
 from ...errors import UserError, about
 from ...files import Bytes
 from ..dtypes import DTYPES, DType
 from ..limits import MAX_RANK, Expansion, check_shape, checked, is_usable, unusable
 from ..tensor import Tensor
-from .wire import Message
 
 if TYPE_CHECKING:
     from ..sparse import Locate
 
-_DIMS, _TYPE, _SEGMENT, NAME, _RAW, _EXTERNAL, _LOCATION = 1, 2, 3, 8, 9, 13, 14
-_FLOATS, _INT32S, _INT64S, _DOUBLES, _UINT64S = 4, 5, 7, 10, 11
-SPARSE_VALUES, _SPARSE_INDICES, _SPARSE_DIMS = 1, 2, 3
 _TYPES = dict(
     enumerate(
         """undefined float32 uint8 int8 uint16 int16 int32 int64 string bool float16 float64 uint32
@@ -26,32 +23,35 @@ _TYPES = dict(
         float6_e3m2fn""".split()  # noqa: SIM905
     )
 )
-_FIELDS = {"<f4": _FLOATS, "<f8": _DOUBLES, "<i8": _INT64S, "<u4": _UINT64S, "<u8": _UINT64S}
+# The field that lists a tensor's values, by their storage type. All others are in `int32s`.
+_FIELDS = {"<f4": "floats", "<f8": "doubles", "<i8": "int64s", "<u4": "uint64s", "<u8": "uint64s"}
 
 
 class TensorReader:
-    """Reads the tensors of the model at `path`. `external` maps a file that the model names."""
+    """Reads the tensors of the model at `path`. `map_external` maps a file that it names."""
 
-    def __init__(self, path: str, external: Callable[[str], memoryview]) -> None:
-        self._path, self._external, self._expansion = path, external, Expansion()
+    def __init__(self, path: str, map_external: Callable[[str], memoryview]) -> None:
+        self._path, self._map_external, self._expansion = path, map_external, Expansion()
 
-    def plain(self, name: str, proto: Message) -> Tensor:
-        shape, number = _shape(name, proto, _DIMS), proto.integer(_TYPE)
+    def dense(self, name: str, proto: MessageView) -> Tensor:
+        shape, number = _shape(name, proto), proto["data_type"]
         if (kind := _TYPES.get(number, f"ONNX type {number}")) not in DTYPES:
             return unusable(name, kind, shape, self._path)
         dtype = DTYPES[kind]
-        if _SEGMENT in proto:
+        if "segment" in proto:
             raise UserError(f"tensor {name!r} is stored in segments, which no ONNX tool reads")
-        if proto.integer(_LOCATION):
+        if proto["is_external"]:
             return checked(
-                name, dtype, shape, self._outside(name, proto, dtype.nbytes(prod(shape)))
+                name, dtype, shape, self._external_data(name, proto, dtype.nbytes(prod(shape)))
             )
-        if _RAW in proto:
-            return checked(name, dtype, shape, proto.parts(_RAW)[-1])
-        return self.listed(name, dtype, shape, proto.parts(_FIELDS.get(dtype.storage, _INT32S)))
+        if "raw_data" in proto:
+            return checked(name, dtype, shape, proto.raw("raw_data")[-1])
+        return self.from_list(name, dtype, shape, proto.raw(_FIELDS.get(dtype.storage, "int32s")))
 
-    def listed(self, name: str, dtype: DType, shape: tuple[int, ...], parts: list[Bytes]) -> Tensor:
-        """A tensor whose values are in a repeated field: as they are if floats, else as varints."""
+    def from_list(
+        self, name: str, dtype: DType, shape: tuple[int, ...], parts: list[Bytes]
+    ) -> Tensor:
+        """Return a tensor whose values are in a repeated field. All but floats are varints."""
         if "f" in dtype.storage:
             return checked(name, dtype, shape, parts[0] if len(parts) == 1 else b"".join(parts))
         width, unpacked = int(dtype.storage[2:]), dtype.name.startswith("float6")
@@ -61,7 +61,7 @@ class TensorReader:
 
         def pieces() -> Iterator[Bytes]:
             from ..arrays import flat_bytes, pack
-            from .varints import decode
+            from .onnx_varints import decode
 
             with about(self._path):
                 runs = map(flat_bytes, decode(name, parts, count, width))
@@ -69,17 +69,17 @@ class TensorReader:
 
         return Tensor(name, dtype, shape, pieces)
 
-    def sparse(self, name: str, proto: Message) -> Tensor:
+    def sparse(self, name: str, proto: MessageView) -> Tensor:
         import numpy as np
 
         from ..arrays import to_numpy
-        from ..sparse import dense
+        from ..sparse import scatter
 
-        shape = _shape(name, proto, _SPARSE_DIMS)
-        values = self.plain(name, proto.message(SPARSE_VALUES))
+        shape = _shape(name, proto)
+        values = self.dense(name, proto["values"])
         if not is_usable(values):
             return unusable(name, values.dtype.name, shape, self._path)
-        indices = self.plain(name, proto.message(_SPARSE_INDICES))
+        indices = self.dense(name, proto["indices"])
         forms = [(values.count,), (values.count, len(shape))]  # flat indices, or coordinates
         if values.count and (indices.shape not in forms or indices.dtype.name != "int64"):
             raise UserError(f"sparse tensor {name!r} has indices that do not match its values")
@@ -90,12 +90,12 @@ class TensorReader:
                 return lambda stored: np.unravel_index(found[stored], shape)
             return lambda stored: list(found[stored].T)
 
-        return self._expansion.add(dense(values, shape, locator, self._path))
+        return self._expansion.add(scatter(values, shape, locator, self._path))
 
-    def _outside(self, name: str, proto: Message, size: int) -> memoryview:
-        entries = {entry.text(1): entry.text(2) for entry in proto.messages(_EXTERNAL)}
+    def _external_data(self, name: str, proto: MessageView, size: int) -> memoryview:
+        entries = {entry["key"]: entry["value"] for entry in proto["external_data"]}
         location = entries.get("location", "")
-        data = self._external(location)
+        data = self._map_external(location)
         try:
             start, size = int(entries.get("offset") or 0), int(entries.get("length") or size)
         except ValueError:
@@ -105,5 +105,5 @@ class TensorReader:
         return data[start : start + size]
 
 
-def _shape(name: str, proto: Message, number: int) -> tuple[int, ...]:
-    return check_shape(name, list(islice(proto.integers(number), MAX_RANK + 1)))
+def _shape(name: str, proto: MessageView) -> tuple[int, ...]:
+    return check_shape(name, list(islice(proto["dims"], MAX_RANK + 1)))

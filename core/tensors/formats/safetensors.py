@@ -1,6 +1,7 @@
 """safetensors: the length of a JSON header, the header, then every tensor's bytes with no gaps."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,6 +13,10 @@ from ..limits import MAX_HEADER, check_count, checked
 from ..sidecars import sidecar
 from ..tensor import Tensor
 
+MAX_VALUES = 16_000_000  # in the header; each tensor takes ten, and one more for each dimension
+_OBJECT_START = re.compile(rb"[ \t\r\n]*+\{")
+# Up to the next mark, outside strings, that a value or a key follows.
+_NEXT_VALUE = rb'[^"\[{,:]*+(?:"(?:[^"\\]++|\\.)*+"[^"\[{,:]*+)*+[\[{,:]'
 _METADATA = "__metadata__"
 _TYPES = {
     "BOOL": "bool",
@@ -35,16 +40,13 @@ _CODES = {name: code for code, name in _TYPES.items()}
 def read(files: Files, path: str) -> list[Tensor]:
     data = files.map(path)
     size = int.from_bytes(data[:8], "little")
-    if data[8:9] != b"{":
+    if not _OBJECT_START.match(data, 8, 8 + MAX_HEADER):
         raise UserError("is not a safetensors file: it has no JSON header")
     if size > MAX_HEADER:
         raise UserError(f"has a header of {size:,} bytes; the limit is {MAX_HEADER:,}")
     if 8 + size > len(data):
         raise UserError("is cut short: it ends inside its header")
-    try:  # objects stay as pairs, so that a repeated name is seen
-        header = json.loads(str(data[8 : 8 + size], "utf-8"), object_pairs_hook=tuple)
-    except (ValueError, RecursionError):
-        raise UserError("is damaged: its header is not valid JSON") from None
+    header = _parse_header(bytes(data[8 : 8 + size]))
     check_count(len(header) - 1)
     body = data[8 + size :]
     tensors, spans = [], []
@@ -61,6 +63,18 @@ def read(files: Files, path: str) -> list[Tensor]:
     return tensors
 
 
+def _parse_header(text: bytes) -> Any:
+    """Return the JSON with its objects as tuples of pairs, so that a repeated name is seen."""
+    # A parsed value takes many times its text's size. The marks of `_NEXT_VALUE` bound the count.
+    may_be_too_many = len(text) > MAX_VALUES and sum(map(text.count, b"[{,:")) > MAX_VALUES
+    if may_be_too_many and re.match(b"(?s:%b){%d}+" % (_NEXT_VALUE, MAX_VALUES + 1), text):
+        raise UserError(f"has a header of over {MAX_VALUES:,} JSON values, which is the limit")
+    try:
+        return json.loads(text.decode(), object_pairs_hook=tuple)
+    except (ValueError, RecursionError):
+        raise UserError("is damaged: its header is not valid JSON") from None
+
+
 def _fields(name: str, entry: Any) -> tuple[str, list[int], int, int]:
     try:
         fields = dict(entry)
@@ -71,7 +85,7 @@ def _fields(name: str, entry: Any) -> tuple[str, list[int], int, int]:
             return code, shape, begin, end
     except (KeyError, TypeError, ValueError):
         pass
-    raise UserError(f"is damaged: tensor {name!r} lacks a sound dtype, shape or data_offsets")
+    raise UserError(f"is damaged: tensor {name!r} lacks a valid dtype, shape or data_offsets")
 
 
 def read_index(files: Files, path: str) -> list[Tensor]:

@@ -4,25 +4,22 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from math import prod
 from typing import TypeVar
 
-from ...binary.flatbuffer import Table, root
+from ...binary import flatbuffer
+from ...binary.cursor import pack_numbers
+from ...binary.flatbuffer import TableView
 from ...errors import UserError
 from ...files import Files
 from ..dtypes import DTYPES
-from ..limits import Expansion, check_count, checked, unusable
+from ..limits import Expansion, check_count, check_shape, checked, unusable
 from ..sidecars import sidecar
 from ..tensor import Tensor
+from .tflite_schema import SCHEMA, checked_span, locate_buffer, open_model
 
 T = TypeVar("T")
 
-# Slot numbers, as in TFLite's schema.fbs.
-_MODEL_SUBGRAPHS, _MODEL_BUFFERS, _MODEL_GROUPS, _MODEL_EXTERNALS = 2, 4, 8, 9
-_SUBGRAPH_TENSORS, _GROUP_NAME = 0, 0
-_SHAPE, _TYPE, _BUFFER, _NAME, _QUANTISATION, _SPARSITY, _EXTERNAL = 0, 1, 2, 3, 4, 6, 10
-_BUFFER_DATA, _BUFFER_OFFSET, _BUFFER_SIZE = range(3)
-_EXTERNAL_ID, _EXTERNAL_GROUP, _EXTERNAL_OFFSET, _EXTERNAL_SIZE, _EXTERNAL_PACKING = range(5)
-_SCALE, _ZERO_POINT, _QUANTISED_DIMENSION = 2, 3, 6
 _TYPES = dict(
     enumerate(
         """float32 float16 int32 uint8 int64 string bool int16 complex64 int8 float64 complex128
@@ -30,20 +27,21 @@ _TYPES = dict(
         float8_e5m2""".split()  # noqa: SIM905
     )
 )
+_BLOCKWISE = 2  # a member of the union QuantizationDetails
+_COMPRESSED = (
+    "is compressed for TFLite Micro, which bakein does not decode; use the model from before "
+    "its compression, bake this one as a blob, or leave the tensor out with `exclude`"
+)
+_UNKNOWN_QUANTISATION = (
+    "is in a custom or multi-axis quantisation, which bakein does not read; "
+    "bake the model as a blob, or leave the tensor out with `exclude`"
+)
 
 
 def read(files: Files, path: str) -> list[Tensor]:
-    model = _Model(files, path)
-    groups: list[tuple[str, str, list[Tensor]]] = []
-    seen = 0
-    for number, subgraph in enumerate(model.root.tables(_MODEL_SUBGRAPHS)):
-        tables = subgraph.tables(_SUBGRAPH_TENSORS)
-        check_count(seen := seen + len(tables))
-        for index, table in enumerate(tables):
-            name = table.string(_NAME)
-            if group := [*model.constant(name, table), *_quantisation(name, table)]:
-                groups.append((name, f"#{number}.{index}", group))
-    # Names are only labels here: they may repeat, or be stripped. Then the place is added.
+    """Return each constant, followed by what describes its quantisation."""
+    groups = list(_Model(files, path).groups())
+    # TFLite's names are only labels, which may repeat or be stripped. Those get their place added.
     uses = Counter(tensor.name for _, _, group in groups for tensor in group)
     tensors = []
     for name, place, group in groups:
@@ -56,73 +54,117 @@ def read(files: Files, path: str) -> list[Tensor]:
 class _Model:
     def __init__(self, files: Files, path: str) -> None:
         data = files.map(path)
-        if data[4:8] != b"TFL3":
-            raise UserError("is not a TFLite model")
-        self._path, self.root, self._expansion = path, root(data), Expansion()
-        self._buffers = [_buffer(table, data) for table in self.root.tables(_MODEL_BUFFERS)]
-        self._groups = self.root.tables(_MODEL_GROUPS)
-        self._externals = {
-            t.scalar(_EXTERNAL_ID, "I"): t for t in self.root.tables(_MODEL_EXTERNALS)
-        }
+        self._path, self._root, self._expansion = path, open_model(data), Expansion()
+        spans = (locate_buffer(buffer, data) for buffer in self._root["buffers"])
+        self._buffers = [span and data[span] for span in spans]
+        self._groups = self._root["groups"]
+        self._external_buffers = {entry["id"]: entry for entry in self._root["external_buffers"]}
         self._map = cache(lambda location: files.map(sidecar(files, path, location)))
 
-    def constant(self, name: str, table: Table) -> Iterator[Tensor]:
-        """The tensor, unless it is one that the model computes."""
-        shape, number = table.scalars(_SHAPE, "i"), table.scalar(_TYPE, "b")
-        if key := table.scalar(_EXTERNAL, "I"):
-            data = self._external(name, key)
-        else:
-            data = _item(self._buffers, index) if (index := table.scalar(_BUFFER, "I")) else None
-        sparsity = table.table(_SPARSITY)
+    def groups(self) -> Iterator[tuple[str, str, list[Tensor]]]:
+        """Yield the name and place of each of TFLite's tensors, and the tensors read from it."""
+        subgraphs, count = self._root["subgraphs"], 0
+        compressed = set(self._compressed(subgraphs))
+        for number, subgraph in enumerate(subgraphs):
+            tables = subgraph["tensors"]
+            check_count(count := count + len(tables))
+            quantisations = [table["quantisation"] for table in tables]
+            scales = {details["scales"] for details in map(_blockwise, quantisations) if details}
+            for index, (table, quantisation) in enumerate(zip(tables, quantisations, strict=True)):
+                name = table["name"]
+                if (number, index) in compressed:
+                    group = [unusable(name, "compressed", table["shape"], self._path, _COMPRESSED)]
+                else:
+                    group = list(self._constant(name, table, is_scale=index in scales))
+                if quantisation:
+                    group += self._quantisation(name, quantisation, tables)
+                if group:
+                    yield name, f"#{number}.{index}", group
+
+    def _compressed(self, subgraphs: list[TableView]) -> Iterator[tuple[int, int]]:
+        """Yield the subgraph and index of each tensor that holds TFLite Micro's encoded bytes.
+
+        Its tools either list those in the metadata, or pass them to a decoding operator.
+        """
+        for entry in self._root["metadata"]:
+            if entry["name"] == b"COMPRESSION_METADATA":
+                data = _item(self._buffers, entry["buffer"]) or b""
+                listed = flatbuffer.view(SCHEMA, "Compression", data)["subgraphs"]
+                for number, subgraph in enumerate(listed):
+                    yield from ((number, tensor["index"]) for tensor in subgraph["tensors"])
+        codes = enumerate(self._root["operator_codes"])
+        decoders = {index for index, code in codes if code["custom_code"] == b"TFLM_DECODE"}
+        for number, subgraph in enumerate(subgraphs if decoders else ()):
+            for operator in subgraph["operators"]:
+                if operator["code_index"] in decoders:  # each input is followed by its tables
+                    yield from ((number, index) for index in operator["inputs"][::2])
+
+    def _constant(self, name: str, table: TableView, is_scale: bool = False) -> Iterator[Tensor]:
+        """Yield the tensor, unless it is one that the model computes."""
+        shape, number, sparsity = table["shape"], table["type"], table["sparsity"]
+        data = self._data(name, table)
         if not sparsity and (data is None or (not data and 0 not in shape)):
             return
         if (kind := _TYPES.get(number, f"TFLite type {number}")) not in DTYPES:
             yield unusable(name, kind, shape, self._path)
-        elif sparsity:
-            from .tflite_sparse import expanded
+            return
+        dtype, data = DTYPES[kind], data or b""
+        if sparsity:
+            from .tflite_sparse import to_dense
 
-            dtype, data = DTYPES[kind], data or b""
             values = checked(name, dtype, [len(data) // dtype.block_bytes], data)
-            yield self._expansion.add(expanded(values, shape, sparsity, self._path))
-        else:
-            yield checked(name, DTYPES[kind], shape, data or b"")
+            tensor = self._expansion.add(to_dense(values, shape, sparsity, self._path))
+        else:  # like TFLite, take a buffer that is padded
+            size = dtype.nbytes(prod(check_shape(name, shape)))
+            tensor = checked(name, dtype, shape, data[:size])
+        yield replace(tensor, is_scale=True) if is_scale else tensor
 
-    def _external(self, name: str, key: int) -> memoryview:
-        if not (entry := self._externals.get(key)):
+    def _data(self, name: str, table: TableView) -> memoryview | None:
+        if not (key := table["external_buffer"]):
+            return _item(self._buffers, index) if (index := table["buffer"]) else None
+        if not (entry := self._external_buffers.get(key)):
             raise UserError(f"is damaged: tensor {name!r} names a buffer that is not there")
-        if (packing := entry.string(_EXTERNAL_PACKING)) not in ("", "unpacked"):
+        if (packing := entry["packing"]) not in ("", "unpacked"):
             raise UserError(f"tensor {name!r} is stored with the unknown packing {packing!r}")
-        data = self._map(
-            _item(self._groups, entry.scalar(_EXTERNAL_GROUP, "I")).string(_GROUP_NAME)
-        )
-        return _span(data, entry.scalar(_EXTERNAL_OFFSET, "Q"), entry.scalar(_EXTERNAL_SIZE, "Q"))
+        file = self._map(_item(self._groups, entry["group"])["name"])
+        return file[checked_span(file, entry["offset"], entry["size"])]
+
+    def _quantisation(
+        self, name: str, quantisation: TableView, tables: list[TableView]
+    ) -> Iterator[Tensor]:
+        """Yield NAME.scale, NAME.zero_point and what says which elements each applies to."""
+        if details := _blockwise(quantisation):  # these are other tensors of the subgraph
+            scales = _item(tables, details["scales"], "scale")
+            yield from self._constant(f"{name}.scale", scales, is_scale=True)
+            if details["zero_points"] >= 0:
+                zeros = _item(tables, details["zero_points"], "zero point")
+                yield from self._constant(f"{name}.zero_point", zeros)
+            if block_shape := details["block_shape"]:
+                yield _int32s(f"{name}.block_shape", [len(block_shape)], block_shape)
+            else:
+                yield _int32s(f"{name}.block_size", [], [details["block_size"]])
+            return
+        if scales := quantisation.raw("scale", 4):
+            float32, shape = DTYPES["float32"], [len(scales) // 4]
+            yield Tensor.of(f"{name}.scale", float32, shape, scales, is_scale=True)
+        elif quantisation["details_type"]:
+            yield unusable(f"{name}.scale", "unknown", [], self._path, _UNKNOWN_QUANTISATION)
+        if zeros := quantisation.raw("zero_point", 8):
+            yield Tensor.of(f"{name}.zero_point", DTYPES["int64"], [len(zeros) // 8], zeros)
+        if len(scales) > 4:
+            yield _int32s(f"{name}.quantized_dimension", [], [quantisation["quantized_dimension"]])
 
 
-def _buffer(table: Table, file: memoryview) -> memoryview | None:
-    if (offset := table.scalar(_BUFFER_OFFSET, "Q")) > 1:  # past the flatbuffer, in a large model
-        return _span(file, offset, table.scalar(_BUFFER_SIZE, "Q"))
-    return table.bytes(_BUFFER_DATA) if table.has(_BUFFER_DATA) else None
+def _blockwise(quantisation: TableView | None) -> TableView | None:
+    is_blockwise = quantisation and quantisation["details_type"] == _BLOCKWISE
+    return quantisation["details"] if quantisation and is_blockwise else None
 
 
-def _quantisation(name: str, tensor: Table) -> Iterator[Tensor]:
-    if not (table := tensor.table(_QUANTISATION)):
-        return
-    if scales := table.bytes(_SCALE, 4):
-        yield Tensor.of(f"{name}.scale", DTYPES["float32"], [len(scales) // 4], scales)
-    if zeros := table.bytes(_ZERO_POINT, 8):
-        yield Tensor.of(f"{name}.zero_point", DTYPES["int64"], [len(zeros) // 8], zeros)
-    if len(scales) > 4:
-        axis = table.scalar(_QUANTISED_DIMENSION, "4s", bytes(4))
-        yield Tensor.of(f"{name}.quantized_dimension", DTYPES["int32"], [], axis)
+def _int32s(name: str, shape: Sequence[int], values: Sequence[int]) -> Tensor:
+    return Tensor.of(name, DTYPES["int32"], shape, pack_numbers("i", values))
 
 
-def _span(data: memoryview, offset: int, size: int) -> memoryview:
-    if offset + size > len(data):
-        raise UserError("is cut short: a buffer runs past the end of its file")
-    return data[offset : offset + size]
-
-
-def _item(items: Sequence[T], index: int) -> T:
-    if index >= len(items):
-        raise UserError("is damaged: a tensor names a buffer that is not there")
+def _item(items: Sequence[T], index: int, what: str = "buffer") -> T:
+    if not 0 <= index < len(items):
+        raise UserError(f"is damaged: a tensor names a {what} that is not there")
     return items[index]

@@ -5,14 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...binary.flatbuffer import Table
+from ...binary.flatbuffer import TableView
 from ...errors import UserError
 from ..limits import MAX_RANK
-from ..sparse import Locate, dense
+from ..sparse import Locate, scatter
 from ..tensor import Tensor
 
-_TRAVERSAL, _BLOCK_MAP, _LEVELS = range(3)
-_COMPRESSED, _DENSE_SIZE, _SEGMENTS, _INDICES = 0, 1, 2, 4  # a union takes two slots
 _INDEX_TYPES = {1: "<i4", 2: "<u2", 3: "<u1"}
 
 
@@ -22,17 +20,18 @@ class _Level(NamedTuple):
     indices: np.ndarray  # each child's coordinate
 
 
-def expanded(values: Tensor, shape: Sequence[int], sparsity: Table, path: str) -> Tensor:
+def to_dense(values: Tensor, shape: Sequence[int], sparsity: TableView, path: str) -> Tensor:
+    """Return the dense tensor that the stored values and their index stand for."""
     # The dimensions are the shape's, then one within the block for each that `blocked` lists.
-    order, blocked = sparsity.scalars(_TRAVERSAL, "i"), sparsity.scalars(_BLOCK_MAP, "i")
-    levels = [_level(table) for table in sparsity.tables(_LEVELS)]
-    sound = (
+    order, blocked = sparsity["traversal_order"], sparsity["block_map"]
+    levels = [_level(table) for table in sparsity["levels"]]
+    is_valid = (
         len(levels) == len(order) <= 2 * MAX_RANK
         and sorted(order) == list(range(len(shape) + len(blocked)))
         and set(blocked) <= set(range(len(shape)))
-        and _leaves(levels) == values.count
+        and _count_values(levels) == values.count
     )
-    if not sound:
+    if not is_valid:
         raise UserError(f"sparse tensor {values.name!r} has an index that does not fit its values")
 
     def locator() -> Locate:
@@ -52,24 +51,21 @@ def expanded(values: Tensor, shape: Sequence[int], sparsity: Table, path: str) -
 
         return locate
 
-    return dense(values, shape, locator, path)
+    return scatter(values, shape, locator, path)
 
 
-def _level(table: Table) -> _Level:
-    size = 0 if table.scalar(_COMPRESSED, "b") else table.scalar(_DENSE_SIZE, "I")
-    return _Level(size, _vector(table, _SEGMENTS), _vector(table, _INDICES))
+def _level(table: TableView) -> _Level:
+    size = 0 if table["is_compressed"] else table["dense_size"]
+    return _Level(size, _index_array(table, "segments"), _index_array(table, "indices"))
 
 
-def _vector(table: Table, slot: int) -> np.ndarray:
-    dtype, holder = (
-        np.dtype(_INDEX_TYPES.get(table.scalar(slot, "B"), "<u1")),
-        table.table(slot + 1),
-    )
-    return np.frombuffer(holder.bytes(0, dtype.itemsize) if holder else b"", dtype)
+def _index_array(level: TableView, field: str) -> np.ndarray:
+    dtype, holder = np.dtype(_INDEX_TYPES.get(level[f"{field}_type"], "<u1")), level[field]
+    return np.frombuffer(holder.raw("values", dtype.itemsize) if holder else b"", dtype)
 
 
-def _leaves(levels: list[_Level]) -> int | None:
-    """How many values the tree holds, or None if a level does not fit the one above it."""
+def _count_values(levels: list[_Level]) -> int | None:
+    """Return how many values the tree holds, or None if a level does not fit the one above it."""
     nodes = 1
     for level in levels:
         if not level.size and len(level.segments) != nodes + 1:

@@ -9,6 +9,8 @@ import pytest
 from bakein.core.errors import UserError
 from bakein.core.tensors import arrays, scratch
 from bakein.core.tensors.arrays import from_numpy, to_numpy
+from bakein.core.tensors.dtypes import DTYPES
+from bakein.core.tensors.untyped import with_stated_dtype
 from bakein.core.tensors.writers import write_tensors
 from weights_support import assert_holds, bits, noise, read, refusal
 
@@ -88,7 +90,8 @@ def test_a_members_size_stands_before_its_data_for_readers_that_go_front_to_back
         (b"1 2 3", "is not a .npy file"),
         (npy_bytes(noise("f4"))[:40], "cut short"),
         (npy_bytes(noise("f4"))[:-1], "has 47 bytes of data, but float32 [3, 4] takes 48"),
-        (npy_bytes(noise("f4")) * 2, "takes 48"),
+        (npy_bytes(noise("f4")) * 2, "holds several arrays"),
+        (npy_bytes(noise("f4")) + b"\0", "takes 48"),
         (b"\x93NUMPY\2\0\xff\xff\xff\xff", "the limit is 65,536"),
         (npy_bytes(np.array(["cat"])), "holds string values"),
         (npy_bytes(np.zeros(2, "f4,i4")), "holds structured values"),
@@ -139,3 +142,15 @@ def test_a_member_that_lies_before_the_start_of_the_file_is_refused(tmp_path, sa
     data[-3] = 1  # the top byte of the directory's offset
     path.write_bytes(data)
     assert "damaged" in refusal(path)
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e4m3fn", "float8_e5m2"])
+@pytest.mark.parametrize("order", "CF")
+def test_a_type_that_numpy_lost_can_be_stated(tmp_path, name, order):
+    array = noise(getattr(ml_dtypes, name)).copy(order)
+    np.save(tmp_path / "w.npy", array)
+    tensor = read(tmp_path / "w.npy")["w"]
+    typed = with_stated_dtype(tensor, DTYPES[name])
+    assert (typed.dtype.name, typed.shape, bytes(typed.data())) == (name, (3, 4), array.tobytes())
+    for other in ("float16", "float32", "uint8"):  # numpy would have kept these
+        assert with_stated_dtype(tensor, DTYPES[other]) is tensor

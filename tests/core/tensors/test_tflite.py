@@ -1,8 +1,11 @@
+from functools import partial
+
 import ml_dtypes
 import numpy as np
 import pytest
 import tflite
 
+from bakein.core.tensors.formats.blob_notes import notes
 from weights_support import TFLite, assert_holds, noise, read, refusal
 
 CODES = ["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
@@ -17,6 +20,15 @@ def model():
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "m.tflite"
+
+
+def table_by_slots(model, slots, **values):
+    """Build a table that the tflite package's schema is too old to have."""
+    model.builder.StartObject(slots)
+    for key, value in values.items():
+        kind, slot = key.split("_")
+        getattr(model.builder, f"Prepend{kind}Slot")(int(slot), value, 0)
+    return model.builder.EndObject()
 
 
 def test_constants_of_every_type_are_read_and_computed_tensors_are_not(model, path):
@@ -64,14 +76,7 @@ def test_a_buffer_past_the_flatbuffer_is_read(model, path):
 
 
 def test_a_buffer_in_another_file_is_read(model, path):
-    # The tflite package's schema predates these tables, so their slots are filled by number.
-    def table(slots, **values):
-        model.builder.StartObject(slots)
-        for key, value in values.items():
-            kind, slot = key.split("_")
-            getattr(model.builder, f"Prepend{kind}Slot")(int(slot), value, 0)
-        return model.builder.EndObject()
-
+    table = partial(table_by_slots, model)
     name, file = map(model.builder.CreateString, ("w", "m.weights"))
     tensor = table(11, Int8_1=tflite.TensorType.INT8, UOffsetTRelative_3=name, Uint32_10=7)
     graphs = model.vector([model.table("SubGraph", Tensors=[tensor])])
@@ -111,7 +116,7 @@ def test_a_sparse_tensor_becomes_dense(model, path, values, layout):
 @pytest.mark.parametrize(
     ("tensor", "cause"),
     [
-        (lambda m: m.tensor("w", "int8", [2], b"123"), "takes 2"),
+        (lambda m: m.tensor("w", "int8", [2], b"1"), "takes 2"),
         (lambda m: m.tensor("w", "int8", [-1], b"1"), "negative"),
         (lambda m: m.tensor("w", "int8", [1], Buffer=9), "a buffer that is not there"),
         (lambda m: m.tensor("w", "string", [1], b"text"), "holds string values"),
@@ -124,3 +129,74 @@ def test_a_sparse_tensor_becomes_dense(model, path, values, layout):
 )
 def test_damage_is_named(model, path, tensor, cause):
     assert cause in refusal(model.save(path, [tensor(model)]))
+
+
+def test_a_padded_buffer_is_read_as_tflite_reads_it(model, path):
+    model.save(path, [model.tensor("w", "int8", W.shape, W.tobytes() + bytes(4))])
+    assert_holds(path, {"w": W})
+
+
+def scale_names(path):
+    return {name for name, tensor in read(path).items() if tensor.is_scale}
+
+
+def test_scales_are_marked(model, path):
+    weights = model.constant("w", W, Quantization=model.quantisation([2e-8], [0]))
+    assert scale_names(model.save(path, [weights, model.constant("f", noise("f4"))])) == {"w.scale"}
+
+
+@pytest.mark.parametrize("zero_points", [-1, 2])
+def test_blockwise_scales_and_their_block_size_follow_the_tensor(model, path, zero_points):
+    scales, zeros = noise("f2", (3, 2)), noise("i4", (3, 2))
+    details = table_by_slots(model, 3, Int32_0=1, Int32_1=zero_points, Int32_2=2)
+    blockwise = model.table("QuantizationParameters", DetailsType=2, Details=details)
+    weights = model.constant("w", W, Quantization=blockwise)
+    model.save(path, [weights, model.constant("s", scales), model.constant("z", zeros)])
+    expected = {"w": W, "s": scales, "z": zeros, "w.scale": scales, "w.block_size": np.int32(2)}
+    assert_holds(path, expected | ({"w.zero_point": zeros} if zero_points > 0 else {}))
+    assert scale_names(path) == {"s", "w.scale"}
+
+
+def test_a_quantisation_that_is_not_read_is_refused_by_name(model, path):
+    custom = model.table("QuantizationParameters", DetailsType=1, Details=table_by_slots(model, 1))
+    model.save(path, [model.constant("w", W, Quantization=custom)])
+    assert "'w.scale' is in a custom or multi-axis quantisation" in refusal(path)
+
+
+def test_a_tensor_that_the_decode_operator_takes_is_refused_by_name(model, path):
+    tensors = [model.constant(name, noise("u1")) for name in ("plain", "w", "tables")]
+    decode = model.table("Operator", Inputs=np.int32([1, 2]))
+    codes = [model.table("OperatorCode", CustomCode="TFLM_DECODE")]
+    model.save(path, tensors, operators=[decode], OperatorCodes=codes)
+    assert "tensor 'w' is compressed for TFLite Micro" in refusal(path)
+    assert [t.dtype.name for t in read(path).values()] == ["uint8", "compressed", "uint8"]
+
+
+def test_a_tensor_that_the_compression_metadata_lists_is_refused_by_name(model, path):
+    inner = TFLite()
+    tensors = inner.vector([table_by_slots(inner, 3, Int32_0=1)])
+    subgraphs = inner.vector([table_by_slots(inner, 1, UOffsetTRelative_0=tensors)])
+    inner.builder.Finish(table_by_slots(inner, 2, UOffsetTRelative_1=subgraphs))
+    buffer = model.buffer(bytes(inner.builder.Output()))
+    metadata = [model.table("Metadata", Name="COMPRESSION_METADATA", Buffer=buffer)]
+    tensors = [model.constant("plain", W), model.tensor("w", "int8", [16], bytes(4))]
+    model.save(path, tensors, Metadata=metadata)
+    assert "tensor 'w' is compressed for TFLite Micro" in refusal(path)
+
+
+def test_a_blob_gets_a_note_just_if_its_weights_are_misaligned(path):
+    noted = []
+    for length in range(0, 32, 4):
+        model = TFLite()
+        weights = model.constant("w" * length, W)
+        data = model.save(path, [weights], Description="x" * 2 * length).read_bytes()
+        noted.append(any("not aligned to 16 bytes" in note for note in notes("m.bin", data)))
+        assert noted[-1] == bool(data.index(W.tobytes()) % 16)
+    assert set(noted) == {False, True}
+
+
+def test_a_truncated_blob_gets_a_note(model, path):
+    data = model.save(path, [model.constant("w", W)]).read_bytes()
+    assert not any("truncated" in note for note in notes("m.tflite", data))
+    for size in range(8, len(data) - 3):
+        assert "truncated" in next(notes("m.tflite", data[:size]))

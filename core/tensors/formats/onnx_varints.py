@@ -1,18 +1,18 @@
-"""ONNX's tensors of integers and bit patterns outside `raw_data`: protobuf's varints, in bulk."""
+"""Decodes the varints in which ONNX keeps integers and bit patterns outside `raw_data`."""
 
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from ...binary.protobuf_view import MAX_VARINT_LENGTH
 from ...errors import UserError
 from ...files import Bytes
-from .wire import MAX_VARINT_LENGTH
 
 _STEP = 1 << 17
 
 
 def decode(name: str, parts: Iterable[Bytes], count: int, width: int) -> Iterator[np.ndarray]:
-    """Exactly `count` numbers, as unsigned integers of `width` bytes, a piece at a time."""
+    """Yield exactly `count` numbers, as unsigned integers of `width` bytes, a piece at a time."""
     for part in parts:
         rest = np.frombuffer(part, np.uint8)
         while len(rest):
