@@ -33,7 +33,7 @@ def plan_blob(
     header = from_template(f"{target}.h", "arrays/blob.h.j2", str(asset.size), **values)
     if storage.packed:
         interface = Interface(header, "sets/blob.c.j2", nul="uncounted" if nul else "none")
-        catalog = Catalog.of([asset._replace(name=target)])
+        catalog = Catalog.of([asset._replace(name=target)])  # a path would reach the binary
         return plan_archives(target, catalog, interface, storage._replace(shards=1), files)
 
     source = blob_files(target, storage, symbol)[-1]

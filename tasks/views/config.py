@@ -4,9 +4,11 @@ import heapq
 from typing import Any
 
 from ...core.documents import read_toml
+from ...core.emit.assets import Plan
 from ...core.errors import UserError
 from ...core.files import Files
 from ...core.sizes import human_size
+from ...core.wording import printable
 from ..console import bar, table
 from ..engine.inputs import Unrecorded
 from ..kinds import KINDS, load_kind
@@ -29,36 +31,47 @@ def recognises(files: Files, path: str) -> bool:
 def as_json(files: Files, path: str) -> dict[str, Any]:
     project = load_project(path)
     targets = [_measure(target, Unrecorded(project)) for target in project.targets.values()]
-    return {"targets": targets, "bytes": sum(target["bytes"] for target in targets)}
+    totals = {key: sum(target[key] for target in targets) for key in ("bytes", "stored_bytes")}
+    return {"targets": targets, **totals}
 
 
 def as_text(files: Files, path: str) -> str:
     report = as_json(files, path)
-    targets, total = report["targets"], report["bytes"]
-    rows = [
-        [t["task"], human_size(t["bytes"]), _share(t["bytes"], total), _budget(t)] for t in targets
-    ]
-    rows.append(["total", human_size(total), "", ""])
+    targets, raw, stored = report["targets"], report["bytes"], report["stored_bytes"]
+    rows = [[t["task"], *_sizes(t), _share(t["stored_bytes"], stored), _budget(t)] for t in targets]
+    rows.append(["total", *_sizes(report), "", ""])
     items = ((size, name, t["task"]) for t in targets for name, size in t["items"].items())
     largest = [
-        [repr(name)[1:-1], task, human_size(size), _share(size, total)]
+        [printable(name), task, human_size(size), _share(size, raw)]
         for size, name, task in heapq.nlargest(_LARGEST, items, key=lambda item: item[0])
     ]
     parts = [
-        table(["target", "size", "share", "of max_size"], rows, right=[1]),
-        table(["largest", "target", "size", "share"], largest, right=[2]),
+        table(["target", "raw", "stored", "share", "of max_size"], rows, right=[1, 2]),
+        table(["largest", "target", "raw", "share"], largest, right=[2]),
         *(f"{t['task']} is not counted: {t['error']}" for t in targets if "error" in t),
     ]
     return "\n\n".join(parts)
 
 
 def _measure(target: Target, inputs: Files) -> dict[str, Any]:
+    """Return the target's raw size by asset, and what it adds to a binary."""
     entry = {"task": target.task, "max_size": getattr(target.options, "max_size", None)}
+    kind = load_kind(target.kind)
     try:
-        items = load_kind(target.kind).sizes(target.options, inputs)
+        make_plan = getattr(kind, "plan", None)
+        plan: Plan | None = make_plan and make_plan(target.name, target.options, inputs)
+        if plan:
+            items = {each.asset.name: each.asset.size for each in plan.stored() if not each.shared}
+        else:
+            items = kind.sizes(target.options, inputs)
     except UserError as error:  # such as a target that reads one that is not built yet
-        return entry | {"bytes": 0, "items": {}, "error": str(error)}
-    return entry | {"bytes": sum(items.values()), "items": items}
+        return entry | {"bytes": 0, "stored_bytes": 0, "items": {}, "error": str(error)}
+    raw = sum(items.values())
+    return entry | {"bytes": raw, "stored_bytes": plan.size if plan else raw, "items": items}
+
+
+def _sizes(report: dict[str, Any]) -> list[str]:
+    return [human_size(report["bytes"]), human_size(report["stored_bytes"])]
 
 
 def _share(size: int, whole: int) -> str:
@@ -67,7 +80,7 @@ def _share(size: int, whole: int) -> str:
 
 
 def _budget(target: dict[str, Any]) -> str:
-    size, limit = target["bytes"], target["max_size"]
+    size, limit = target["stored_bytes"], target["max_size"]
     if limit is None:
         return ""
     excess = f", {human_size(size - limit)} over" if size > limit else ""

@@ -185,6 +185,23 @@ def test_on_cortex_m4_all_is_aligned_and_in_flash(project, encoding):
         assert totals.split()[1:3] == ["0", "0"]  # data and bss
 
 
+@pytest.mark.parametrize("encoding", PORTABLE)
+def test_a_bare_metal_link_has_no_warning(project, encoding):
+    bake_blob(project, "raw", b"\1\2\3", encoding)
+    main = '#include "raw.h"\nvolatile int i;\nint main(void) { return raw_data[i]; }\n'
+    flags = [*CORTEX_M4, "-nostdlib", "-Wl,-e,main,--fatal-warnings"]
+    assert b"\1\2\3" in project.compile(main, *flags, compiler="arm-none-eabi-gcc").read_bytes()
+
+
+@pytest.mark.parametrize("encoding", PORTABLE)
+def test_arrays_link_into_the_flash_of_an_avr(project, encoding):
+    item = noise("w", "uint8", 5000)  # more than its RAM
+    folder = bake(project, [item], encoding, section=".progmem.data", table=False)
+    main = '#include "net.h"\nvolatile int i;\nint main(void) { return net_w[i]; }\n'
+    flags = ["-mmcu=atmega328p", f"-Wa,-I{folder}", "-Wl,--fatal-warnings"]
+    assert item.data() in project.compile(main, *flags, compiler="avr-gcc").read_bytes()
+
+
 @pytest.mark.parametrize("encoding", FORMS)
 def test_align_and_section_reach_the_program(project, encoding):
     bake(project, [tensor(name, [1]) for name in "ab"], encoding, align=4096, section="weights")

@@ -2,15 +2,15 @@
 
 import hmac
 import os
-import re
 import shutil
+import struct
 
 import pytest
-from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from bakein.core.files import Files
+from bakein.core.pack.packer import Packer
 from bakein.tasks.kinds import kernels
 from bakein.tasks.kinds.options import OptionError, parse_options
 from kernel_support import KERNELS, decrypted, mace_map, write_all
@@ -31,7 +31,7 @@ TEXTS = {
     "empty": b"",
     "image/conv": b"int secret_d;\nint secret_conv;\n",
 }
-REJECTED = 3
+NOT_FOUND, REJECTED = 1, 3
 
 
 def build(project, options='key_file = "k.key"', sources=SOURCES, **how):
@@ -111,41 +111,59 @@ def test_a_wrong_key_gives_an_error_and_no_text(project):
     assert {status for status, _, _ in decrypted(project, key=bytes(32)).values()} == {REJECTED}
 
 
-def flip_a_byte(array):
-    pattern = rf'({array}\[1\]\[\d+\] = {{\n".*)(\d)"'
-    return lambda c: re.sub(pattern, lambda m: f'{m[1]}{int(m[2]) ^ 1}"', c)
+LONG_HEADERS = {
+    "cl/a.cl": SOURCES["cl/a.cl"],
+    "cl/image/conv.cl": SOURCES["cl/image/conv.cl"],
+    "inc/b.h": "int b;\n" * 30,
+    "inc/d.h": "int d;\n" * 30,
+}
 
 
-@pytest.mark.parametrize(
-    ("file", "tamper"),
-    [
-        ("gpu_shard0.c", flip_a_byte("own1")),
-        ("gpu_shard0.c", flip_a_byte(r"piece\d")),
-        ("gpu_shard0.c", lambda c: re.sub(r"(    \{ 12, .*\n)(    \{ 12, .*\n)", r"\2\1", c)),
-        ("gpu_shard0.c", lambda c: c.replace("{ 25, ", "{ 4000000, ")),
-        ("gpu.c", lambda c: c.replace("shard0[0]", "shard0[2]")),
-    ],
-    ids=["own text", "shared text", "order", "offset", "name"],
-)
-def test_tampering_gives_an_error_and_no_text(project, file, tamper):
+def test_damage_to_any_stored_bit_gives_an_error_and_no_text(project):
+    build(project, 'key_file = "k.key"\nencoding = "asm"', LONG_HEADERS)
+    (payload,) = project.output.glob("gpu/*.bin")
+    (project.output / "gpu/gpu_shard0.S").unlink()
+    main = (KERNELS / "damage.c").read_text().replace("THE_KEY", ", ".join(map(str, KEY)))
+    main = main.replace("THE_ARCHIVE", ",\n".join(map(str, payload.read_bytes())))
+    program = project.compile(main, "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+    # Only the archive's first two numbers, which are mere bounds, can grow without harm.
+    assert set(map(int, run(program).stdout.split())) <= set(range(8))
+
+
+def test_an_index_that_is_out_of_order_never_gives_another_kernel(project):
     build(project)
-    path = project.output / "gpu" / file
-    path.write_text(tamper(path.read_text()))
-    assert decrypted(project, "-fsanitize=address")["a"][::2] == (REJECTED, b"")
+    path = project.output / "gpu/gpu.c"
+    path.write_text(path.read_text().replace("  0, 1, 2,", "  2, 1, 0,"))
+    main = f"""#include "gpu.h"
+    int main(void) {{
+      const uint8_t key[32] = {{{", ".join(map(str, KEY))}}};
+      char out[99];
+      return gpu_decrypt("a", key, out, sizeof out);
+    }}\n"""
+    assert run(project.compile(main), ok=False).returncode == NOT_FOUND
 
 
 def test_the_stored_bytes_follow_the_documented_derivations(project):
     text = b"int x;\n"
-    build(project, sources={"cl/a.cl": text})
-    nonce_key, hash_key = (
-        HKDF(SHA256(), 32, None, info).derive(KEY)
-        for info in (b"bakein kernel nonce", b"bakein kernel hash")
-    )
-    nonce = hmac.digest(nonce_key, b"\1\0\0\0\0\0\0\0a" + text, "sha256")[:12]
-    sealed = ChaCha20Poly1305(KEY).encrypt(nonce, text, b"a")
-    stored = "".join(f"\\{byte:03o}" for byte in nonce + sealed[-16:] + sealed[:-16])
-    assert stored.encode() in project.outputs()["gpu/gpu_shard0.c"]
-    assert decrypted(project)["a"][1].decode() == hmac.digest(hash_key, text, "sha256")[:16].hex()
+    build(project, 'key_file = "k.key"\nencoding = "asm"', {"cl/a.cl": text})
+    hash_key = HKDF(SHA256(), 32, None, b"bakein kernel hash").derive(KEY)
+    text_hash = hmac.digest(hash_key, text, "sha256")[:16].hex().encode()
+    head = struct.pack("<III", len(text), len(text), 0) + text_hash + b"\0a\0"
+    data = b"".join(Packer(KEY, True).pack(head, len(text), lambda: [text]).chunks())
+    data_at = 24 + len(head)
+    directory = struct.pack("<6I", data_at + len(data), 1, 24, len(head), data_at, len(data))
+    assert directory + head + data in project.outputs().values()
+    assert decrypted(project)["a"][1] == text_hash
+
+
+@pytest.mark.parametrize("shards", [1, 5])
+def test_shared_pieces_are_found_in_any_shard(project, shards):
+    build(project, f'key_file = "k.key"\nshards = {shards}', LONG_HEADERS)
+    b, d = (LONG_HEADERS[f"inc/{name}.h"].encode() for name in "bd")
+    assert texts(project) == {
+        "a": b"int before;\n" + b + b"int between;\n" + d + b"int after;\n",
+        "image/conv": d + b"int secret_conv;\n",
+    }
 
 
 def test_neither_key_nor_text_reaches_a_file_even_when_optimised(project):
@@ -225,7 +243,8 @@ def test_one_edit_rewrites_one_shard_even_if_a_header_becomes_shared(project):
 
 def test_a_shared_header_is_stored_once_and_shards_follow_the_size(project):
     many = {f"cl/k{i}.cl": f"#include <big.h>\nint k{i};\n" for i in range(20)}
-    build(project, sources={**many, "inc/big.h": "int big;\n" * 40_000})
+    options = 'key_file = "k.key"\ncompress = false'
+    build(project, options, {**many, "inc/big.h": "int big;\n" * 40_000})
     shards = [data for name, data in project.outputs().items() if "shard" in name]
     assert len(shards) == 2 and sum(map(len, shards)) < 1.1 * 4 * 360_000
     assert texts(project)["k7"] == b"int big;\n" * 40_000 + b"int k7;\n"
@@ -307,6 +326,7 @@ def test_a_mace_layout_follows_its_headers(project):
         ({}, "key_file: .*bakein key new"),
         ({"sources": [], "cipher": "none"}, "sources: must name"),
         ({"layout": "mace-1.0", "key_file": "k"}, 'key_file: needs layout = "c"'),
+        ({"layout": "mace-1.0", "section": "s"}, 'section: needs layout = "c"'),
         ({"layout": "mace-1.0", "xor_key": ""}, "xor_key: must not be empty"),
         ({"key_file": "k", "xor_key": "x"}, "xor_key: is for MACE"),
         ({"key_file": "k", "defines": "-DX"}, "defines: '-DX' must be"),

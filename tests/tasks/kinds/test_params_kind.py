@@ -13,7 +13,7 @@ from bakein.core.files import Files
 from bakein.core.output import Output
 from bakein.tasks.kinds import params
 from bakein.tasks.kinds.options import parse_options
-from support import doc_blocks, run
+from support import KEY, doc_blocks, run
 
 WEIGHTS = {
     "conv1.weight": np.linspace(-1, 1, 1200, dtype="f4").reshape(4, 3, 10, 10),
@@ -156,6 +156,8 @@ def test_assembly_needs_no_numpy(project):
 def test_the_manual_s_example_runs(project):
     project.write("weights/model.safetensors", save(WEIGHTS))
     project.write("detector.tflite", b"12345")
+    project.write("www/a/index.html", "<p>Hello</p>")
+    project.write("app.key", KEY.hex())
     project.configure("".join(doc_blocks("docs/generated-c.md", "toml")))
     project.doit()
     for main in doc_blocks("docs/generated-c.md", "c"):
