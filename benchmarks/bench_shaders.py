@@ -24,6 +24,7 @@ CONFIG = '[shaders.vk]\nsources = {}\nvariants = "variants.json"\n'
 NINJA = f"ninja -j{os.cpu_count()}"
 PEER = "Ninja and glslc"
 HEADER, BRANCH = "shaders/mul_mm_funcs.glsl", "#elif defined(DATA_A_Q4_0)\n"
+STATEMENT = "if (gl_WorkGroupID.x == {}) barrier();"  # which the optimiser cannot drop
 Variant = dict[str, Any]  # an entry of variants.json
 
 
@@ -127,9 +128,10 @@ def case_edits(bench: Bench) -> Iterator[Row]:
 
     for step in steps:
         step()
-    cost, peer = bench.race(*steps, before=insert("const uint edit = {};"), repeats=_repeats(bench))
+    cost, peer = bench.race(*steps, before=insert(STATEMENT), repeats=_repeats(bench))
     yield Row(f"an edit to one branch of a header, {label}", cost, PEER, peer, 8)
-    for case, change in [("undoing it", insert("")), ("an edit to a comment", insert("// {}"))]:
+    changes = {"undoing it": lambda: header.write_text(original), "a new comment": insert("// {}")}
+    for case, change in changes.items():
         cost, peer = bench.race(*steps, before=change, repeats=1)
         assert "compiled" not in (root / "log").read_text()
         yield Row(f"{case}, which compiles nothing", cost, PEER, peer, 8)

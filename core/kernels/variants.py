@@ -3,7 +3,6 @@
 import math
 import posixpath
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
@@ -11,7 +10,8 @@ from typing import Any, NamedTuple
 from ..documents import read_json, read_toml
 from ..errors import UserError, about, suggestion
 from ..files import Files
-from ..globs import fits, fixed_part
+from ..globs import fits
+from ..named_files import named_files
 
 MAX_VARIANTS = 100_000
 
@@ -64,9 +64,9 @@ def list_variants(files: Files, sources: Sequence[str], variants: Any) -> list[V
     A file that no entry matches is its own only variant. Names may repeat: see `check_names`.
     """
     short_names = {
-        path: _short_name(path, pattern)
+        path: name
         for pattern in reversed(sources)  # so that the first glob to match a file names it
-        for path in files.expand([pattern])
+        for name, path in named_files(files, [pattern]).items()
     }
     with about(variants if isinstance(variants, str) else "variants"):
         listed = list(_expand(_read_rules(files, variants), short_names))
@@ -85,11 +85,6 @@ def check_names(variants: Iterable[Variant]) -> None:
                 "own `name`, in which {stem} stands for the file and {T} for the define T"
             )
         seen[variant.name] = variant
-
-
-def _short_name(path: str, pattern: str) -> str:
-    """Return the path below the glob's fixed part, with accents composed: macOS splits them."""
-    return unicodedata.normalize("NFC", path.removeprefix(posixpath.join(fixed_part(pattern), "")))
 
 
 def _read_rules(files: Files, variants: Any) -> list[Rule]:

@@ -2,8 +2,9 @@
 
 import os
 import subprocess
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from pathlib import Path
 from threading import Event
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from .jobs import Job
 from .scratch import Scratch, can_keep_in_memory
 
 _POLL_SECONDS = 0.1
+_FUNCTION_END = 0x0001_0038.to_bytes(4, sys.byteorder)  # the last instruction of a module
 _PLAIN_EXITS = (0, 1)  # any other status means that glslc crashed or was interrupted
 
 
@@ -45,7 +47,7 @@ class Compiler(NamedTuple):
         path, from_file = job.variant.path, job.pieces is None
         source = (f"./{path}" if path.startswith("-") else path) if from_file else "-"
         text = b"" if from_file else job.text("0.glsl")
-        *_, result = self._call([*job.flags, source, "-o", "-"], self.root, text)
+        *_, result = self._call([*job.flags, *job.stage_flag, source, "-o", "-"], self.root, text)
         assert result
         diagnostics = read_diagnostics(result.stderr, [job])
         if result.returncode == 0 and result.stdout:
@@ -59,40 +61,41 @@ class Compiler(NamedTuple):
         """Hand on each result as it appears. Return the diagnostics, and the keys that compiled."""
         compiled: set[str] = set()
         with Scratch(in_memory=self.secret) as scratch:
-            inputs = [f"{index}.glsl" for index in range(len(jobs))]
-            for name, job in zip(inputs, jobs, strict=True):
-                scratch.create(name, job.text(name))
+            arguments = ["-c", *jobs[0].flags]
+            for index, job in enumerate(jobs):
+                scratch.create(name := f"{index}.glsl", job.text(name))
+                arguments += [*job.stage_flag, name]
             outputs = [Path(scratch.create(f"{index}.spv")) for index in range(len(jobs))]
             handled, result = 0, None
-            for result in self._call(["-c", *jobs[0].flags, *inputs], scratch.path):
+            for result in self._call(arguments, scratch.path):
                 written = [i for i in range(handled, len(jobs)) if os.path.getsize(outputs[i])]
                 if not (result and result.returncode in _PLAIN_EXITS):
                     del written[-1:]  # glslc works in order, so only the last can be partial
                 for index in written:
-                    self.on_compiled(jobs[index], outputs[index].read_bytes())
-                    compiled.add(jobs[index].key)
+                    spirv = outputs[index].read_bytes()
+                    if spirv.endswith(_FUNCTION_END):  # glslc may not notice that the disk is full
+                        self.on_compiled(jobs[index], spirv)
+                        compiled.add(jobs[index].key)
                     handled = index + 1
         assert result
         return read_diagnostics(result.stderr, jobs), compiled
 
     def _call(
-        self, arguments: list[str], folder: str, text: bytes | None = b""
+        self, arguments: list[str], folder: str, text: bytes = b""
     ) -> Iterator[subprocess.CompletedProcess[bytes] | None]:
         """Run glslc. Yield None at short intervals while it works, and then its result."""
         if self.stop.is_set():
             raise CancelledError
         pipe, command = subprocess.PIPE, [self.program, *arguments]
-        with subprocess.Popen(command, cwd=folder, stdin=pipe, stdout=pipe, stderr=pipe) as process:
+        process = subprocess.Popen(command, cwd=folder, stdin=pipe, stdout=pipe, stderr=pipe)
+        # `communicate` gets a thread, because after a timeout it would send no more of its input.
+        with process, ThreadPoolExecutor(1) as thread:
             try:
-                while not self.stop.is_set():
-                    try:
-                        output, report = process.communicate(text, timeout=_POLL_SECONDS)
-                    except subprocess.TimeoutExpired:
-                        text = None
-                        yield None
-                    else:
-                        yield subprocess.CompletedProcess(command, process.wait(), output, report)
-                        return
-                raise CancelledError
+                streams = thread.submit(process.communicate, text)
+                while not wait([streams], _POLL_SECONDS).done:
+                    if self.stop.is_set():
+                        raise CancelledError
+                    yield None
+                yield subprocess.CompletedProcess(command, process.returncode, *streams.result())
             finally:
                 process.kill()

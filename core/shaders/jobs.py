@@ -4,6 +4,7 @@ import posixpath
 import re
 from typing import NamedTuple
 
+from ..digests import digest
 from ..errors import UserError, about
 from ..files import Files
 from ..kernels.languages import GLSL_STAGES
@@ -24,6 +25,7 @@ class Job(NamedTuple):
     key: str
     variant: Variant
     flags: tuple[str, ...]
+    stage_flag: tuple[str, ...]  # empty if `flags` or a pragma gives the stage
     digests: dict[str, str]  # of each file that it reads
     version: bytes = b""
     pieces: list[Piece] | None = None
@@ -56,12 +58,11 @@ def plan_job(files: Files, sources: Sources, glslc: Tool, variant: Variant) -> J
         or (has_pragma and stage in GLSL_STAGES)  # the suffix counts wherever the pragma is skipped
     ):
         digests |= {path: files.digest(path) for path in flags.limit_files}
-        arguments = (*stage_flag, *variant.flags, *variant.define_flags)
-        return Job(
-            step_key("file", glslc.identity, arguments, digests), variant, arguments, digests
-        )
+        arguments = (*variant.flags, *variant.define_flags)
+        key = step_key("file", glslc.identity, arguments, stage_flag, digests)
+        return Job(key, variant, arguments, stage_flag, digests)
 
-    arguments, pieces = (*stage_flag, *flags.others), selection.pieces()
-    text = "".join([piece.digest for piece in pieces])
-    key = step_key("text", glslc.identity, arguments, selection.version.split(), text)
-    return Job(key, variant, arguments, digests, selection.version, pieces)
+    pieces, version = selection.pieces(), selection.version
+    text = digest(b"".join([piece.minified for piece in pieces]))
+    key = step_key("text", glslc.identity, flags.others, stage_flag, version.split(), text)
+    return Job(key, variant, flags.others, stage_flag, digests, version, pieces)

@@ -62,10 +62,11 @@ def _run_all(compiler: Compiler, jobs: list[Job]) -> list[Diagnostic]:
 
 def _batches(compiler: Compiler, jobs: Iterable[Job], cores: int) -> Iterator[list[Job]]:
     """Split the jobs of each set of flags evenly among the cores."""
-    by_flags: defaultdict[tuple[str, ...], list[Job]] = defaultdict(list)
+    by_flags: defaultdict[tuple[tuple[str, ...], bool], list[Job]] = defaultdict(list)
     for job in jobs:
         if compiler.can_batch(job):
-            by_flags[job.flags].append(job)
+            # A stage flag also applies to the later inputs, so either all have one or none does.
+            by_flags[job.flags, bool(job.stage_flag)].append(job)
         else:
             yield [job]
     for group in by_flags.values():

@@ -5,6 +5,7 @@ import sys
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
+from ..errors import about
 from ..files import allow_many_open_files
 
 
@@ -29,6 +30,6 @@ class Scratch(ExitStack):
             descriptor = os.memfd_create(name)
             self.callback(os.close, descriptor)
             os.symlink(f"{os.path.realpath('/proc/self')}/fd/{descriptor}", path)
-        with open(path, "wb") as file:
+        with about(path), open(path, "wb") as file:
             file.write(data)
         return path

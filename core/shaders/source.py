@@ -44,9 +44,10 @@ class Piece:
         return self.mark + b"\n".join(map(_restore_line_breaks, lines)) + b"\n"
 
     @cached_property
-    def digest(self) -> str:
-        """Return a digest that ignores the piece's place, blank lines and indentation."""
-        return digest(self.keyword + b"\0" + minify(self.argument, GLSL))
+    def minified(self) -> bytes:
+        """Return the piece without its place, blank lines and indentation."""
+        text = b"#%s %s" % (self.keyword, self.argument) if self.keyword else self.argument
+        return minify(text, GLSL)
 
     @cached_property
     def identifiers(self) -> frozenset[bytes]:

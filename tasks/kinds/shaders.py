@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ...core.shaders.build import Shaders
 
 _WORD_BYTES = 4
+_SHARD_BYTES = 512 << 10  # small, because an edit changes variants that are spread over the shards
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +47,7 @@ class Options(StorageOptions):
 def plan(name: str, options: Options, files: Files) -> Plan:
     spirv, remarks = _build(options, files)
     catalog = Catalog.of(Asset.of(*named) for named in spirv.items())
-    planned = plan_set(name, catalog, options.storage, files)
+    planned = plan_set(name, catalog, options.storage, files, shard_bytes=_SHARD_BYTES)
     return planned._replace(remarks=[*remarks, *planned.remarks])
 
 

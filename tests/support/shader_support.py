@@ -6,9 +6,13 @@ HEADER = """\
 #ifndef COMMON
 #define COMMON
 #if defined(HALVE)
-float apply(float x) { return x * 0.5; }
+float apply(float x) {
+    return x * 0.5;
+}
 #else
-float apply(float x) { return x * 3.0; }
+float apply(float x) {
+    return x * 3.0;
+}
 #endif
 #endif
 """

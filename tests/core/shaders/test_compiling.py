@@ -118,7 +118,7 @@ def test_the_stage_follows_from_the_suffix_in_either_case_or_a_flag_or_a_pragma(
         tree.write(name, empty)
     tree.write("e.glsl", SOURCES["a stage in a pragma"])
     flagged = variant("d", "-fshader-stage=frag", path="d.glsl")
-    tree.agrees([variant("b", path="b.frag"), flagged, variant("e", path="e.glsl")])
+    tree.agrees([variant(), variant("b", path="b.frag"), flagged, variant("e", path="e.glsl")])
     upper = tree.build([variant(path="c.VERT")]).spirv["a"]
     assert upper == by_hand(tree.root, "c.VERT", "-fshader-stage=vert")
     with pytest.raises(UserError, match=r"d\.glsl: has no stage"):
@@ -201,6 +201,7 @@ def test_any_text_is_planned_or_refused_with_a_message(tree, words):
         ("float apply", "// a comment\n\n    float  apply", 0, 2),
         ("#define COMMON", "#define COMMON\n#define UNUSED 1", 0, 2),
         ("#else", "#elif defined(OTHER)\nanything\n#else", 0, 2),
+        ("\n    return", "\n#ifdef OTHER\nanything\n#endif\n    return", 0, 2),
         ("return x", "return 1 + x", 2, 2),
     ],
 )
@@ -299,6 +300,30 @@ def test_secret_text_is_never_in_a_temporary_file(tree, calls, monkeypatch, in_m
     tree.agrees(numbered(4), secret=True)
     assert len(calls) == (1 if in_memory else 4)
     assert on_disk == list(temporary.iterdir()) == []
+
+
+posix_only = pytest.mark.skipif(os.name == "nt", reason="the stand-in for glslc is a shell script")
+
+
+def wrap_glslc(tree, monkeypatch, script):
+    wrapper = tree.write("wrapper", "#!/bin/sh\n" + script.replace("GLSLC", tool("glslc")))
+    wrapper.chmod(0o755)
+    monkeypatch.setenv("GLSLC", str(wrapper))
+
+
+@posix_only
+def test_a_glslc_that_is_slow_to_start_gets_all_of_a_long_text(tree, monkeypatch):
+    wrap_glslc(tree, monkeypatch, 'sleep 0.3; exec "GLSLC" "$@"')
+    tree.write("s/a.comp", shader("data[0] = 1;" + " " * 300_000))
+    tree.agrees([variant()])
+
+
+@posix_only
+@pytest.mark.parametrize("mishap", ["truncate -s 64 1.spv", ": >1.spv; : >2.spv; kill -9 $$"])
+def test_what_a_batch_leaves_unfinished_is_compiled_alone(tree, monkeypatch, mishap):
+    wrap_glslc(tree, monkeypatch, f'"GLSLC" "$@"; if [ "$1" = -c ]; then {mishap}; fi')
+    tree.write("s/a.comp", shader("data[0] = N;"))
+    tree.agrees(numbered(3))
 
 
 def test_an_edit_while_glslc_reads_the_real_files_is_not_kept_under_the_old_text(tree, monkeypatch):

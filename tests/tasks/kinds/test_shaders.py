@@ -169,7 +169,7 @@ def test_a_failure_keeps_the_last_outputs_and_the_variants_that_compiled(project
     build(project)
     before = project.outputs()
     project.write("include/common.glsl", HEADER.replace("0.5", "oops").replace("3.0", "4.0"))
-    message = "include/common.glsl:4: error: 'oops' : undeclared identifier (in half)"
+    message = "include/common.glsl:5: error: 'oops' : undeclared identifier (in half)"
     assert message in build(project, ok=False)
     assert project.outputs() == before
     project.write("include/common.glsl", HEADER.replace("3.0", "4.0"))
@@ -181,7 +181,7 @@ def test_finished_variants_survive_ctrl_c(project, tmp_path):
     count = 40 * os.cpu_count()
     variants = f'{{ source = "a.comp", name = "n{{N}}", defines = {{ N = {[*range(count)]} }} }}'
     project.configure(f'[shaders.vk]\nsources = "shaders/*.comp"\nvariants = [{variants}]')
-    project.write("shaders/a.comp", shader("data[N] += sin(data[1]);\n" * 3000, head=""))
+    project.write("shaders/a.comp", shader("data[N] += sin(data[1]);\n" * 1500, head=""))
     (temporary := tmp_path / "temporary").mkdir()
     process = subprocess.Popen(
         [SCRIPTS / "bakein", "build"],
@@ -200,7 +200,7 @@ def test_finished_variants_survive_ctrl_c(project, tmp_path):
 def test_watch_follows_headers_through_an_error(project):
     with Watch(project) as watch:
         project.write("include/common.glsl", HEADER.replace("0.5", "oops"))
-        watch.expect("include/common.glsl:4: error")
+        watch.expect("include/common.glsl:5: error")
         project.write("include/common.glsl", HEADER.replace("0.5", "0.25"))
         watch.expect("compiled 1 of 3")
         project.write("shaders/common.glsl", HEADER.replace("x *", "x +"))
