@@ -47,9 +47,17 @@ def real(repository: str) -> dict[str, np.ndarray]:
     return load_file(hf_hub_download(repository, "model.safetensors"))
 
 
-def project(bench: Bench, tensors: dict[str, np.ndarray], encoding: str, name: str = "p") -> Path:
-    config = f'[params.net]\nsource = "model.safetensors"\nencoding = "{encoding}"\n'
-    root = bench.project(config, name)
+def project(
+    bench: Bench,
+    tensors: dict[str, np.ndarray],
+    encoding: str,
+    name: str = "p",
+    kind: str = "params",
+    key: bool = False,
+) -> Path:
+    config = f'[{kind}.net]\nsource = "model.safetensors"\nencoding = "{encoding}"\n'
+    root = bench.project(config + 'key_file = "key"\n' * key, name)
+    (root / "key").write_text("5a" * 32)
     save_file(tensors, root / "model.safetensors")
     return root
 
@@ -154,3 +162,34 @@ def case_embed(bench: Bench) -> Iterator[Row]:
         peer = call("xxd -i model >peer.c && gcc -c peer.c", root)
         cost, peer_cost = bench.race(ours, peer, before=remove(root / "out"))
         yield Row(f"`bakein embed`, {label} to an object", cost, "xxd -i + gcc", peer_cost)
+
+
+def case_encrypted(bench: Bench) -> Iterator[Row]:
+    tensors = weights(4, 25 * MB)
+    for kind, label in [("params", "100 MB in 4 tensors"), ("blobs", "A blob of 100 MB")]:
+        roots = [project(bench, tensors, "asm", f"{kind}{key}", kind, key) for key in (True, False)]
+        steps = [call(f"doit && {COMPILE}", root) for root in roots]
+        ours, plain = bench.race(*steps, before=remove(*(root / "build" for root in roots)))
+        yield Row(f"{label} to objects, encrypted, `asm`", ours, "not encrypted", plain, 1 / 2)
+
+
+def case_encrypted_memory(bench: Bench) -> Iterator[Row]:
+    tensors = weights(2, 500 * MB, "int8")
+    tensors["layer0.weight"] &= 3  # so that half of the data is compressed
+    root = project(bench, tensors, "asm", key=True)
+    label = "Memory beyond mapped pages, 1 GB, compressed and encrypted"
+    yield Row(label, peak_megabytes(["doit"], root), "the budget", 200, 1, "MB")
+
+
+def case_sets(bench: Bench) -> Iterator[Row]:
+    roots = [bench.project('[blobs.net]\nsources = "www"\n', str(n)) for n in (1000, 10_000)]
+    random = np.random.default_rng(0)
+    for root in roots:
+        (root / "www").mkdir()
+        for index in range(int(root.name)):
+            (root / f"www/{index}.html").write_text(random.bytes(1000).hex())
+    steps = [call(f"doit && {COMPILE}", root) for root in roots]
+    steps.append(call("for f in www/*; do xxd -i $f; done >peer.c && gcc -c peer.c", roots[0]))
+    usual, large, peer = bench.race(*steps, before=remove(*(root / "build" for root in roots)))
+    yield Row("A set of 1,000 files of 2 kB to objects", usual, "xxd -i + gcc", peer, 2)
+    yield Row("A set of 10,000 files to objects", large, "10 x the time of 1,000", 10 * usual, 1)

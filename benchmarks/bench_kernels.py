@@ -1,10 +1,13 @@
 """Kernels to an object file, beside MACE's script and g++.
 
-Peers: `mace`, a MACE checkout, and `mace_scripts`, a folder with the scripts of its 0.11.
+Peers: `mace`, a MACE checkout; `mace_scripts`, a folder with the scripts of its 0.11; and
+`embedded_kernels`, with a folder for each project that holds its OpenCL sources in `kernels/`, and
+in `own.o` the same as that project embeds them, compiled with -O2.
 """
 
 import shutil
 import sys
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -40,7 +43,7 @@ def case_layout_c(bench: Bench) -> Iterator[Row]:
     steps = [call(command, root) for command in (*scripts.values(), *ours)]
     peer, _, *costs = bench.race(*steps, before=remove(root / "build"))
     for program, cost in zip(programs, costs, strict=True):
-        yield Row(f"MACE's kernels to objects: `{program}`", cost, "MACE's script", peer, 4)
+        yield Row(f"MACE's kernels to objects: `{program}`", cost, "MACE's script", peer, 3)
     size = sum(path.stat().st_size for path in root.glob("gpu*.o"))
     newest = (root / "mace-1.1.o").stat().st_size
     yield Row("MACE's kernels: object size", size, "MACE 1.1", newest, 1 / 0.7, "B")
@@ -61,3 +64,16 @@ def case_growth(bench: Bench) -> Iterator[Row]:
     steps = [call("doit", root) for root in roots]
     usual, large = bench.race(*steps, before=remove(*(root / "build" for root in roots)))
     yield Row("clean build of 10,000 kernels", large, "10 x the time of 1,000", 10 * usual, 1.0)
+
+
+def case_encrypted_size(bench: Bench) -> Iterator[Row]:
+    for folder in sorted(Path(bench.peer("embedded_kernels")).iterdir()):
+        root = bench.project(KERNELS.replace("kernels/*.cl", "kernels/**/*.cl"), folder.name)
+        shutil.copytree(folder / "kernels", root / "kernels")
+        (root / "key").write_text("5a" * 32)
+        call("bakein build && gcc -O2 -r build/generated/gpu/*.c -o ours.o", root)()
+        ours, own = (root / "ours.o").read_bytes(), (folder / "own.o").read_bytes()
+        case = f"{folder.name}'s kernels, encrypted, with the runtime"
+        yield Row(case, len(ours), "its own object", len(own), 5, "B")
+        zipped, own_zipped = len(zlib.compress(ours)), len(zlib.compress(own))
+        yield Row(f"{case}, zipped", zipped, "its own object, zipped", own_zipped, 1 / 1.5, "B")
