@@ -3,6 +3,7 @@
 import math
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
@@ -144,7 +145,11 @@ def _one_line(what: str, value: Any) -> str:
 
 
 def _expand(rules: list[Rule], short_names: dict[str, str]) -> Iterator[Variant]:
-    matches = {source: _matching(source, short_names) for source in {r.source: 0 for r in rules}}
+    by_name: defaultdict[str, list[str]] = defaultdict(list)
+    for path, name in short_names.items():
+        by_name[name].append(path)
+    sources = dict.fromkeys(rule.source for rule in rules)
+    matches = {source: by_name.get(source) or _matching(source, short_names) for source in sources}
     count = sum(len(matches[r.source]) * math.prod(map(len, r.defines.values())) for r in rules)
     if count > MAX_VARIANTS:
         raise UserError(f"the list stands for more than {MAX_VARIANTS:,} variants, the limit")
@@ -155,9 +160,8 @@ def _expand(rules: list[Rule], short_names: dict[str, str]) -> Iterator[Variant]
 
 
 def _matching(source: str, short_names: dict[str, str]) -> list[str]:
-    """Return the paths of the files that `source` names, or else of those that fit it as a glob."""
-    paths = [path for path, name in short_names.items() if name == source]
-    paths = paths or [path for path, name in short_names.items() if fits(name, source)]
+    """Return the paths of the files that fit the glob."""
+    paths = [path for path, name in short_names.items() if fits(name, source)]
     if not paths:
         hint = suggestion(source, short_names.values())
         raise UserError(f"source = {source!r} matches none of the files in `sources`; {hint}")

@@ -13,7 +13,7 @@ from ..errors import UserError
 from ..files import Files
 from ..kernels.languages import Language
 from .conditions import Macros, decide, is_built_in
-from .source import Conditional, Node, Piece, Source, read_source
+from .source import MAX_SOURCE_BYTES, Conditional, Node, Piece, Source, read_source
 
 MAX_DEPTH = 200  # of includes and conditionals within each other
 MAX_INCLUDES = 10_000  # that one variant follows
@@ -66,6 +66,7 @@ class Selection:
         if nodes and isinstance(nodes[0], Piece) and nodes[0].keyword == b"version":
             self.version, nodes = nodes[0].argument, nodes[1:]
         self.sources = [shader]  # with each header, in the order of its includes
+        self._size = shader.size
         self._is_es = b"es" in self.version
         self._live: list[Piece] = []
         self._macros: Macros = {}
@@ -149,7 +150,9 @@ class Selection:
             self._live.append(Piece(b"error", message, directive.mark))
             return
         self.sources.append(header := self._sources.read(path, includer.dialect))
-        if len(self.sources) > MAX_INCLUDES:
-            cause = f"follows more than {MAX_INCLUDES:,} includes; does a header lack a guard?"
+        self._size += header.size
+        if len(self.sources) > MAX_INCLUDES or self._size > MAX_SOURCE_BYTES:
+            limits = f"{MAX_INCLUDES:,} files or {MAX_SOURCE_BYTES >> 20} MiB"
+            cause = f"includes more than {limits}; does a header lack a guard?"
             raise UserError(cause, self.sources[0].path)
         self._walk(header.nodes, header, depth)

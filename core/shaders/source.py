@@ -72,6 +72,7 @@ Node = Piece | Conditional
 class Source(NamedTuple):
     path: str
     digest: str  # of the file's exact bytes
+    size: int
     dialect: Language
     nodes: list[Node]
     needs_real_lines: bool
@@ -86,8 +87,9 @@ def read_source(files: Files, path: str, dialect: Language | None) -> Source:
         dialect = dialect or dialect_of(GLSL, text)
         text = logical_lines(text, dialect)
         nodes = _nest(_split(text, file_label(path).encode()))
-    needs_real_lines, names_its_stage = _NEEDS_REAL_LINES.search(text), _STAGE_PRAGMA.search(text)
-    return Source(path, digest(data), dialect, nodes, bool(needs_real_lines), bool(names_its_stage))
+    needs_real_lines = bool(_NEEDS_REAL_LINES.search(text))
+    names_its_stage = bool(_STAGE_PRAGMA.search(text))
+    return Source(path, digest(data), len(data), dialect, nodes, needs_real_lines, names_its_stage)
 
 
 def file_label(path: str) -> str:

@@ -256,6 +256,14 @@ def test_errors_name_the_place_and_the_cause(tree, text, flags, message):
         tree.build(both(*flags))
 
 
+def test_headers_that_multiply_are_refused(tree):
+    for level in range(40):
+        tree.write(f"s/{level}.h", f'#include "{level + 1}.h"\n' * 2)
+    tree.write("s/a.comp", shader(head='#include "0.h"'))
+    with pytest.raises(UserError, match=r"s/a.comp: includes more than 10,000 files or 64 MiB"):
+        tree.build([variant()])
+
+
 def test_a_warning_is_a_remark(tree):
     tree.write("s/common.glsl", f"#extension GL_unheard_of : enable\n{HEADER}")
     _, warning = tree.build(both()).remarks
