@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..digests import digest
 from ..errors import UserError
@@ -38,7 +38,12 @@ class Kernel:
         tool = files.tool(compiler.program, compiler.variable)
         identity, name = tool and tool.identity, f"{self.path} with {label}" if label else self.path
         key = step_key("check", identity, name, digest(self.text), self.opencl_version, options)
-        return Check(key, lambda: self._run(compiler, tool, options, name))
+        kernel, flags = self, options
+        if not compiler.takes_defines:
+            flags = [option for option in options if not option.startswith("-D")]
+            defines = [_as_directive(option) for option in options if option.startswith("-D")]
+            kernel = replace(self, text=b"".join([*defines, self.text]))
+        return Check(key, lambda: kernel._run(compiler, tool, flags, name))
 
     def _run(
         self, compiler: Compiler, tool: Tool | None, options: Sequence[str], name: str
@@ -95,3 +100,8 @@ class Kernel:
         first, *others = errors
         cause = first.cause if first.path == name else f"{first.cause} (while checking {name})"
         raise UserError("\n".join([cause, *map(str, others)]), first.path, first.line, first.column)
+
+
+def _as_directive(option: str) -> bytes:
+    macro, equals, value = option.removeprefix("-D").partition("=")
+    return os.fsencode(f"#define {macro} {value if equals else 1}\n")

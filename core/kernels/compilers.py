@@ -18,6 +18,7 @@ class Compiler(NamedTuple):
     # It is given the kernel's path, its text followed by its options, and the OpenCL version.
     arguments: Callable[[str, bytes, str], Arguments]
     entry_point: bytes  # a pattern for the word that every compiled kernel has
+    takes_defines: bool = True  # if not, they are written in front of the text
 
 
 # The SPIR target has every extension, and is the same on every machine.
@@ -69,5 +70,6 @@ def _nvcc(path: str, text: bytes, version: str) -> Arguments:
 COMPILERS: dict[LanguageName, Compiler] = {
     "opencl": Compiler("clang", "CLANG", _clang, rb"\b(?:__)?kernel\b"),
     "glsl": Compiler("glslc", "GLSLC", _glslc, rb"\bmain\b"),
-    "cuda": Compiler("nvcc", "NVCC", _nvcc, rb"\b(?:__global__|__attribute__\(\(global\)\))"),
+    # A -DT=float would break the templates in the headers that nvcc itself includes first.
+    "cuda": Compiler("nvcc", "NVCC", _nvcc, rb"\b(?:__)?global(?:__|\)\))", takes_defines=False),
 }

@@ -12,6 +12,8 @@ _TRIGRAPHS = dict(zip(b"=/'()!<>-", b"#\\^[]|{}~", strict=True))
 _TRIGRAPH = re.compile(rb"\?\?([=/'()!<>-])")
 _SPLICE = re.compile(rb"\\[ \t\f\v]*+\n")
 _STRICT_SPLICE = re.compile(rb"\\\n")
+_TO_SPACES = bytes.maketrans(b"\t\r\f\v", b"    ")
+_SPACES = re.compile(rb"  +")
 
 # Each pattern starts with a fixed character, which lets `re` skip quickly to the next candidate.
 # As in clang, a quote with no partner runs to the end of its line: `#error don't`.
@@ -50,17 +52,22 @@ def normalise(data: bytes) -> bytes:
 
 def unwrap(text: bytes) -> bytes:
     """Drop the `R"(` and `)"` of a file that is all raw strings, for C++ to #include."""
-    if b'R"' not in text:
+    if not _may_hold_raw_string(text):
         return text
-    kept, offset = [], 0
+    bodies: list[bytes] = []
+    offset = skipped_from = 0
     for found in _compiled(_RAW_STRING_OR_OTHER).finditer(text):
         is_raw = found["body"] is not None
-        space = text[offset : found.start() - is_raw]
-        if space.strip() or not (is_raw or found[0].startswith(b"/")):
+        between, offset = text[offset : found.start()], found.end()
+        if between.strip() != b"R" * is_raw or not (is_raw or found[0].startswith(b"/")):
             return text
-        kept += [space, found["body"] if is_raw else found[0]]
-        offset = found.end()
-    return text if text[offset:].strip() else b"".join([*kept, text[offset:]])
+        if is_raw:
+            # Blank lines keep the numbering, wherever they cannot split a line in two.
+            if not bodies or (bodies[-1].endswith(b"\n") and not bodies[-1].endswith(b"\\\n")):
+                bodies.append(b"\n" * text.count(b"\n", skipped_from, found.start()))
+            bodies.append(found["body"])
+            skipped_from = offset
+    return b"".join(bodies) if bodies and not text[offset:].strip() else text
 
 
 def logical_lines(text: bytes, language: Language) -> bytes:
@@ -69,7 +76,7 @@ def logical_lines(text: bytes, language: Language) -> bytes:
     A line break that does not end a logical line stays as a CR between tokens, for counting.
     A raw string is written in hex after a NUL, so that nothing changes it; `minify` restores it.
     """
-    if language.tokens in ("c++", "clang") and b'R"' in text:
+    if language.tokens in ("c++", "clang") and _may_hold_raw_string(text):
         text = _compiled(_RAW_STRING_OR_OTHER).sub(_hide_raw_string, text)
     if language.trigraphs and b"?" in text:
         text = _TRIGRAPH.sub(lambda found: bytes([_TRIGRAPHS[found[1][0]]]), text)
@@ -94,9 +101,10 @@ def minify(logical: bytes, language: Language) -> bytes:
             b" ".join(words(line) if b'"' in line or b"'" in line else line.split())
             for line in logical.split(b"\n")
         ]
-    else:
-        lines = [b" ".join(line.split()) for line in logical.split(b"\n")]
-    text = b"\n".join([*filter(None, lines), b""])
+        text = b"\n".join([*filter(None, lines), b""])
+    else:  # with no literal to spare, the whole text can be treated at once
+        lines = map(bytes.strip, logical.translate(_TO_SPACES).split(b"\n"))
+        text = _SPACES.sub(b" ", b"\n".join([*filter(None, lines), b""]))
     # Characters that have become neighbours must not be read as a joined line or a trigraph.
     if b"\\" in text:
         text = _SPLICE.sub(rb"\\/**/\n", text)
@@ -117,6 +125,10 @@ def _comments_pattern(tokens: str) -> re.Pattern[bytes]:
     """Match comments, and all in which `//` or `/*` opens none."""
     warning = [_WARNING] if tokens == "clang" else []
     return re.compile(b"|".join([_LITERALS[tokens], _COMMENT, _SLASHES_IN_HEADER, *warning]))
+
+
+def _may_hold_raw_string(text: bytes) -> bool:
+    return b'"' in text and b'R"' in text  # the search for one byte is far quicker
 
 
 def _hide_raw_string(found: re.Match[bytes]) -> bytes:

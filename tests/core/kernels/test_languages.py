@@ -21,8 +21,8 @@ def cpp_output(root, source, *flags, text=None):
 
 CPP_CASES = {
     "system headers": {
-        "main": "#include <sys.h>\n#if __has_include(<sys.h>) && !__has_include(<no.h>)\nyes\n#endif"
-        '\n#ifdef A\n#include "quoted.h"\n#endif\n#include <sys.h>',
+        "main": "#include <sys.h>\n#if __has_include(<sys.h>) && !__has_include(<no.h>)\nyes\n"
+        '#endif\n#ifdef A\n#include "quoted.h"\n#endif\n#include <sys.h>',
         "system/sys.h": "sys",
         "system/quoted.h": "quoted",
     },
@@ -66,6 +66,11 @@ def test_a_wrapper_for_cpp_is_dropped_and_lines_keep_their_numbers(tmp_path):
     write_all(tmp_path, {"k.opencl": text, "a.h": "int h;"})
     assert expanded(tmp_path, path="k.opencl") == b"int h;\nint a;\nint b;\n"
     assert b'#line 4 "k.opencl"\nint  a;' in expanded(tmp_path, "marked", "k.opencl")
+
+
+def test_the_strings_of_a_wrapper_join_as_in_cpp(tmp_path):
+    write_all(tmp_path, {"main.cl": 'R"(#define A \\\n)"\nR"(lo)" // c\nR"(ng\n)"\n'})
+    assert expanded(tmp_path) == b"#define A long\n"
 
 
 def test_metal_imports_a_file_once(tmp_path):

@@ -160,9 +160,12 @@ def test_check_compiles_glsl_and_names_the_original_line(project):
 
 def test_check_reads_the_errors_of_nvcc(project):
     code = """import sys
-if "--ptx" in sys.argv: sys.exit('k/a.cu(7): error: identifier "y" is undefined')"""
+if "--ptx" in sys.argv and sys.stdin.read().startswith("#define T int\\n#define A 1\\n"):
+    sys.exit('k/a.cu(7): error: identifier "y" is undefined')"""
     nvcc = {"NVCC": script(project, "nvcc", code)}
-    report = build(project, "check = true", {"a.cu": "y"}, env=nvcc, ok=False)
+    report = build(
+        project, 'check = true\ndefines = ["T=int", "A"]', {"a.cu": "y"}, env=nvcc, ok=False
+    )
     assert 'k/a.cu:7: identifier "y" is undefined' in report
 
 
