@@ -90,7 +90,9 @@ def case_encrypted_build(bench: Bench) -> Iterator[Row]:
     (bench.scratch / "model.bin").write_bytes(_weights(SIZE // 4).tobytes())
     roots = [bench.project(config + 'key_file = "key"\n', "sealed"), bench.project(config, "plain")]
     (roots[0] / "key").write_text(KEY.hex())
-    command = "bakein build && cd build/generated/model && gcc -O2 -c *.[cS]"
-    steps = [call(command, root) for root in roots]
-    cost, plain = bench.race(*steps, before=remove(*(root / "build" for root in roots)))
-    yield Row("100 MB, encrypted, to objects with `asm`", cost, "the same, plain", plain, 0.5)
+    for flags in "", " -O2":  # with none, as in the other rows for `asm`
+        command = f"doit && cd build/generated/model && ls *.[cS] | xargs -P2 -n1 gcc{flags} -c"
+        steps = [call(command, root) for root in roots]
+        cost, plain = bench.race(*steps, before=remove(*(root / "build" for root in roots)))
+        case = f"100 MB, encrypted, to objects with `asm`{flags and ' at -O2'}"
+        yield Row(case, cost, "the same, plain", plain, 0.5)

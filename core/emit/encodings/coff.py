@@ -7,7 +7,8 @@ import struct
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
-from zlib import crc32
+
+from deflate import crc32
 
 from ...digests import Bytes
 from ...errors import UserError
