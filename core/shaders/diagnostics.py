@@ -65,7 +65,7 @@ def _merge(diagnostics: Sequence[Diagnostic], names: Names) -> list[UserError]:
     """Return each distinct message once, with the variants that share it."""
     shared: defaultdict[tuple[str, int | None, str], set[str]] = defaultdict(set)
     for key, path, line, text in sorted(diagnostics, key=lambda found: min(names[found.key])):
-        shared[path, line, text].update(names[key])
+        shared[path, line, text.removeprefix("error: ")].update(names[key])
     messages = [
         UserError(f"{text} (in {_list_briefly(sorted(variants))})", path, line)
         for (path, line, text), variants in shared.items()

@@ -57,6 +57,9 @@ def plan_job(files: Files, sources: Sources, glslc: Tool, variant: Variant) -> J
         or not _RECENT_VERSION.fullmatch(selection.version)
         or (has_pragma and stage in GLSL_STAGES)  # the suffix counts wherever the pragma is skipped
     ):
+        if marked := [source.path for source in selection.sources if source.has_bom]:
+            cause = "starts with a byte order mark, which glslc refuses; save it without one"
+            raise UserError(cause, marked[0])
         digests |= {path: files.digest(path) for path in flags.limit_files}
         arguments = (*variant.flags, *variant.define_flags)
         key = step_key("file", glslc.identity, arguments, stage_flag, digests)

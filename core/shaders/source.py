@@ -1,5 +1,6 @@
 """Parses a GLSL file into a tree of conditionals, whose leaves are directives and runs of code."""
 
+import codecs
 import re
 from collections.abc import Iterator
 from functools import cache, cached_property
@@ -75,6 +76,7 @@ class Source(NamedTuple):
     size: int
     dialect: Language
     nodes: list[Node]
+    has_bom: bool
     needs_real_lines: bool
     names_its_stage: bool
 
@@ -87,9 +89,16 @@ def read_source(files: Files, path: str, dialect: Language | None) -> Source:
         dialect = dialect or dialect_of(GLSL, text)
         text = logical_lines(text, dialect)
         nodes = _nest(_split(text, file_label(path).encode()))
-    needs_real_lines = bool(_NEEDS_REAL_LINES.search(text))
-    names_its_stage = bool(_STAGE_PRAGMA.search(text))
-    return Source(path, digest(data), len(data), dialect, nodes, needs_real_lines, names_its_stage)
+    return Source(
+        path,
+        digest(data),
+        len(data),
+        dialect,
+        nodes,
+        has_bom=data.startswith(codecs.BOM_UTF8),
+        needs_real_lines=bool(_NEEDS_REAL_LINES.search(text)),
+        names_its_stage=bool(_STAGE_PRAGMA.search(text)),
+    )
 
 
 def file_label(path: str) -> str:

@@ -146,11 +146,13 @@ def test_defines_stay_text_and_the_last_one_wins(tree):
             tree.build([variant(V=value)])
 
 
-def test_a_byte_order_mark_changes_nothing(tree):
+def test_a_byte_order_mark_changes_nothing_or_is_named(tree):
     clean = tree.build(both()).spirv
     tree.write("s/a.comp", f"\ufeff{shader()}")
     tree.steps = KeptSteps()
     assert tree.build(both()).spirv == clean
+    with pytest.raises(UserError, match=r"s/a.comp: starts with a byte order mark"):
+        tree.build(both("-g"))
 
 
 OPERANDS = st.sampled_from(
@@ -230,9 +232,7 @@ def test_a_shared_error_is_shown_once_and_the_other_variants_are_kept(tree, flag
     with pytest.raises(UserError) as raised:
         tree.build(numbered(7, *flags))
     first, *others = str(raised.value).splitlines()
-    assert first == (
-        "s/common.glsl:4: error: 'oops' : undeclared identifier (in n0, n1, n2 and 2 more)"
-    )
+    assert first == ("s/common.glsl:4: 'oops' : undeclared identifier (in n0, n1, n2 and 2 more)")
     assert not any("oops" in line for line in others)
     assert len(tree.steps.kept) == 2
 
@@ -245,8 +245,8 @@ def test_a_shared_error_is_shown_once_and_the_other_variants_are_kept(tree, flag
         (shader(head="#if 1\n" * 65), (), "s/a.comp:66: conditionals nest more than 64"),
         (shader(head='#include "a.comp"'), (), "s/a.comp: includes nest too deeply"),
         (shader("", "#define A 1\n#define A 2"), (), "s/a.comp:3: .*Macro redefined"),
-        ("#version 450\n", (), r"s/a.comp: error: .*entry point.* \(in half, triple\)$"),
-        (shader(), ("--wrong",), r"s/a.comp: error: unsupported option: '--wrong' \(in half, t"),
+        ("#version 450\n", (), r"s/a.comp: .*entry point.* \(in half, triple\)$"),
+        (shader(), ("--wrong",), r"s/a.comp: unsupported option: '--wrong' \(in half, t"),
         (shader(), ("-o", "x"), "-o changes what glslc writes"),
     ],
 )

@@ -169,7 +169,7 @@ def test_a_failure_keeps_the_last_outputs_and_the_variants_that_compiled(project
     build(project)
     before = project.outputs()
     project.write("include/common.glsl", HEADER.replace("0.5", "oops").replace("3.0", "4.0"))
-    message = "include/common.glsl:5: error: 'oops' : undeclared identifier (in half)"
+    message = "include/common.glsl:5: 'oops' : undeclared identifier (in half)"
     assert message in build(project, ok=False)
     assert project.outputs() == before
     project.write("include/common.glsl", HEADER.replace("3.0", "4.0"))
@@ -200,7 +200,7 @@ def test_finished_variants_survive_ctrl_c(project, tmp_path):
 def test_watch_follows_headers_through_an_error(project):
     with Watch(project) as watch:
         project.write("include/common.glsl", HEADER.replace("0.5", "oops"))
-        watch.expect("include/common.glsl:5: error")
+        watch.expect("include/common.glsl:5: 'oops'")
         project.write("include/common.glsl", HEADER.replace("0.5", "0.25"))
         watch.expect("compiled 1 of 3")
         project.write("shaders/common.glsl", HEADER.replace("x *", "x +"))
