@@ -10,6 +10,7 @@ from ..tensors.dtypes import dtype_named
 from ..tensors.formats import joined, read_all
 from ..tensors.raw import read_raw
 from ..tensors.tensor import Tensor
+from ..tensors.untyped import with_stated_dtype
 
 
 class Sources(NamedTuple):
@@ -26,9 +27,12 @@ class Sources(NamedTuple):
         return Sources([files.expand([pattern]) for pattern in patterns], dtype, shape)
 
     def read(self, files: Files) -> list[Tensor]:
-        if self.shape is None:
-            return read_all(files, *self.matches)
         if self.dtype is None:
-            raise UserError("a shape describes a raw file, which needs a dtype as well")
-        dtype, paths = dtype_named(self.dtype), chain(*self.matches)
+            if self.shape is not None:
+                raise UserError("a shape describes a raw file, which needs a dtype as well")
+            return read_all(files, *self.matches)
+        dtype = dtype_named(self.dtype)
+        if self.shape is None:
+            return [with_stated_dtype(tensor, dtype) for tensor in read_all(files, *self.matches)]
+        paths = chain(*self.matches)
         return joined({path: [read_raw(files, path, dtype, self.shape)] for path in paths})

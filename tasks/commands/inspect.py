@@ -57,9 +57,8 @@ def _tensors(files: Files, pattern: str, args: Namespace) -> str | dict[str, Any
     from ...core.prepare.steps import prepare
     from ..views.weights import listing, records
 
-    tensors = prepare(
-        files, Preparation(source=(pattern,), dtype=args.dtype, shape=args.shape)
-    ).tensors
+    options = Preparation(source=(pattern,), dtype=args.dtype, shape=args.shape)
+    tensors = prepare(files, options).tensors
     if args.tensor is None:
         return {"tensors": records(tensors)} if args.json else listing(tensors, pattern)
     by_name = {tensor.name: tensor for tensor in tensors}

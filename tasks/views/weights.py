@@ -24,7 +24,12 @@ def as_json(files: Files, path: str) -> dict[str, Any]:
 
 
 def as_text(files: Files, path: str) -> str:
-    return listing(read_tensors(files, path), path)
+    lines = [listing(read_tensors(files, path), path)]
+    if (format := find_format(files, path)) and format.module == ".tflite":
+        from ...core.tensors.formats.blob_notes import notes
+
+        lines += [f"note: {note}" for note in notes(printable(path), files.map(path))]
+    return "\n".join(lines)
 
 
 def listing(tensors: Sequence[Tensor], path: str) -> str:

@@ -58,6 +58,13 @@ def test_quantise_leaves_integers_vectors_and_scales_alone(prepared):
         ("w.scale", "w", "i1", True),
         ("w_scale_inv", "w", ml_dtypes.float8_e4m3fn, True),
         ("fc.scale", "fc.zero_point", "i8", True),
+        ("fc.input_scale", "fc.weight", ml_dtypes.float8_e4m3fn, True),
+        ("fc.weight_scale_2", "fc.weight_packed", "u1", True),
+        ("fc.scales", "fc.qweight", "i4", True),
+        ("fc.SCB", "fc.weight", "i1", True),
+        ("fc.weight.absmax", "fc.weight", "u1", True),
+        ("attention.k_scale", "other", "f4", True),
+        ("scaler.bias", "scaler.weight", "i1", False),
         ("norm.scale", "norm.bias", "f4", False),
     ],
 )

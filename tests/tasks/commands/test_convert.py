@@ -111,6 +111,13 @@ def test_the_input_is_unmapped_before_it_is_replaced(convert, monkeypatch, flags
     assert "b" not in read("big.safetensors")
 
 
+def test_a_npy_that_lost_its_type_takes_the_stated_one_before_any_step(convert):
+    np.save("w.npy", array := np.array([1, 2], ml_dtypes.bfloat16))
+    Path("t.py").write_text("def f(t): return {'w': t['w'] + t['w']}")
+    convert("w.npy", "o.safetensors", "--dtype", "bfloat16", "--transform", "t.py:f")
+    assert_holds("o.safetensors", {"w": array + array})
+
+
 def test_backslashes_separate_folders_on_every_system(convert):
     convert("w.npz", "a\\b.npz")
     convert("a\\*.npz", "a\\c.safetensors")

@@ -11,7 +11,7 @@ from bakein.core.tensors.arrays import from_numpy
 from bakein.core.tensors.writers import write_tensors
 from bakein.tasks.cli import main
 from support import FIXTURES
-from weights_support import noise, save_gguf
+from weights_support import TFLite, noise, save_gguf
 
 
 @pytest.fixture
@@ -158,3 +158,13 @@ def test_a_folder_s_refusal_points_to_the_index_in_it(inspect, tmp_path):
     for name in ("a.txt", "a.safetensors", "model.safetensors.index.json"):
         (tmp_path / "hub" / name).touch()
     assert "such as hub/model.safetensors.index.json" in inspect("hub", status=1)
+
+
+def test_a_tflite_model_whose_weights_are_not_aligned_gets_a_note(inspect, tmp_path):
+    weights, aligned = noise("i1", (32,)), set()
+    for length in range(4, 20, 4):
+        model = TFLite()
+        path = model.save(tmp_path / "m.tflite", [model.constant("w" * length, weights)])
+        aligned.add(is_aligned := path.read_bytes().index(weights.tobytes()) % 16 == 0)
+        assert ("not aligned to 16 bytes" in inspect("m.tflite")) != is_aligned
+    assert False in aligned
