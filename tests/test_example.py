@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
-from support import REPO, SCRIPTS, doc_blocks, run, tool
+from support import REPO, SCRIPTS, TOOLS, doc_blocks, run, tool
 
 PROBE = """
 #define CL_TARGET_OPENCL_VERSION 120
@@ -101,3 +101,30 @@ def test_the_weights_are_those_that_the_script_makes(script):
     assert made.keys() == kept.keys()
     for name, values in made.items():
         np.testing.assert_allclose(kept[name], values, atol=1e-5)
+
+
+def test_onnx_runtime_gives_the_encrypted_model_the_plain_one_s_scores(example, script):
+    prefix = TOOLS.parent / "onnxruntime"
+    if not (header := next(prefix.glob("include/**/onnxruntime_c_api.h"), None)):
+        pytest.skip("needs ONNX Runtime's C library; .ci/install-tools installs it")
+    import onnxruntime
+
+    commands = doc_blocks("examples/README.md", "sh")[2].replace("./dev ", f"'{SCRIPTS}'/")
+    env = {"ORT_INCLUDE": str(header.parent), "ORT_LIB": str(prefix / "lib")}
+    output = run("sh", "-ec", commands, cwd=example.root, env=env).stdout
+    found = np.float32([line.split() for line in output.splitlines()[-4:]])
+
+    plain, golden = REPO / "examples/onnx/strokes.onnx", script["load"]("golden.txt")
+    session = onnxruntime.InferenceSession(plain)
+    (expected,) = session.run(None, {"images": golden["images"][:, None]})
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+    np.testing.assert_allclose(found, golden["scores"], atol=1e-4)
+    program = (example.root / "build/encrypted").read_bytes()
+    for part in (b"conv_weight", script["load"]("weights.safetensors")["conv.bias"].tobytes()):
+        assert part in plain.read_bytes() and part not in program
+
+
+def test_the_onnx_model_is_the_one_that_its_script_makes():
+    folder = REPO / "examples" / "onnx"
+    made = runpy.run_path(str(folder / "export.py"))["export"]()
+    assert made.SerializeToString() == (folder / "strokes.onnx").read_bytes()

@@ -7,10 +7,10 @@ from ..digests import digest_chunks
 from ..files import Files
 from .arrays import Array, size_in_binary
 from .assets import Asset, Catalog, Plan, StoredAsset
-from .encodings import ENCODINGS
-from .sets import Interface, archive_files, plan_archives
+from .file_names import blob_files, size_file
+from .sets import Interface, plan_archives
 from .storage import Storage
-from .store import from_template, shard_source, store
+from .store import from_template, store
 
 _LENGTHS_BYTES = 8  # SYMBOL_len and SYMBOL_size
 
@@ -41,18 +41,9 @@ def plan_blob(
     outputs = [*store(target, source, [array], {array.name: content}, storage), header]
     size = size_in_binary([array], storage)
     if symbol:
-        file = f"{target}_size.c"
+        file = size_file(target)
         outputs.append(from_template(file, "arrays/size.c.j2", str(asset.size), **values))
         size += _LENGTHS_BYTES
     return Plan(
         outputs, size, lambda: [StoredAsset(asset, asset.size, asset.chunks, storage.align)]
     )
-
-
-def blob_files(target: str, storage: Storage, symbol: str | None) -> list[str]:
-    """Return the names of a blob's files, apart from payloads. The last one holds the data."""
-    if storage.packed:
-        return archive_files(target, storage._replace(shards=1))
-    is_c = ENCODINGS[storage.encoding].suffix == ".c"
-    source = f"{target}.c" if is_c else shard_source(target, 0, storage)
-    return [f"{target}.h", *[f"{target}_size.c"] * bool(symbol), source]

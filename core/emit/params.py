@@ -13,10 +13,11 @@ from ..tensors.tensor import Tensor
 from .arrays import Array, dtype_tag, layout_digest, size_in_binary
 from .assets import Asset, Catalog, Plan, StoredAsset
 from .encodings import ENCODINGS
-from .sets import POINTER_BYTES, Interface, archive_files, plan_archives
+from .file_names import shard_file
+from .sets import POINTER_BYTES, Interface, plan_archives
 from .shards import default_shards, map_shards, shard_of
 from .storage import Storage
-from .store import distinct, from_template, shard_source, store
+from .store import distinct, from_template, store
 from .symbols import symbols
 
 MAX_NAME_LENGTH = 1000  # bytes; even as escapes, its string stays within every compiler's limit
@@ -63,20 +64,12 @@ def plan_params(
             yield StoredAsset(asset, asset.size, asset.chunks, array.alignment(storage))
 
     sources = chain.from_iterable(
-        store(target, shard_source(target, index, storage), shard, digests, storage)
+        store(target, shard_file(target, index, storage), shard, digests, storage)
         for index, shard in enumerate(shards)
     )
     lookup = [from_template(f"{target}.c", "arrays/params.c.j2", layout, **values)] * table
     size = size_in_binary(arrays, storage) + table_bytes
     return Plan([header, *lookup, *distinct(sources)], size, stored)
-
-
-def params_files(target: str, storage: Storage, table: bool) -> list[str]:
-    """Return the names of the files of `plan_params`, apart from payloads."""
-    if storage.packed:
-        return archive_files(target, storage)
-    shards = [shard_source(target, index, storage) for index in range(storage.shards or 0)]
-    return [f"{target}.h", *[f"{target}.c"] * table, *shards]
 
 
 def _arrays(prefix: str, tensors: Sequence[Tensor]) -> list[Array]:

@@ -10,8 +10,10 @@ from .archiver import Archiver, Contents
 from .arrays import Array, size_in_binary
 from .assets import Catalog, Plan
 from .encodings import ENCODINGS
+from .file_names import archive_files as archive_files
+from .file_names import runtime_file, shard_file
 from .storage import Storage
-from .store import distinct, from_template, shard_source, store
+from .store import distinct, from_template, store
 
 POINTER_BYTES = 8 + 24  # with its relocation, in 64-bit position-independent code
 _PLACE_BYTES = 4
@@ -69,7 +71,7 @@ def plan_archives(
     arrays: list[Array] = []
     sources: list[Output] = []
     for index, shard in enumerate(shards):
-        name, file = f"{prefix}_shard{index}", shard_source(target, index, storage)
+        name, file = f"{prefix}_shard{index}", shard_file(target, index, storage)
         size, content, _ = shard.summary
         arrays.append(Array.of_bytes(prefix, name, size, lambda s=shard: s.archive().chunks()))
         sources += store(target, file, arrays[-1:], {name: content}, private)
@@ -86,24 +88,9 @@ def plan_archives(
     )
 
 
-def archive_files(target: str, storage: Storage) -> list[str]:
-    """Return the names of the files of `plan_archives`, apart from payloads."""
-    shards = [shard_source(target, index, storage) for index in range(storage.shards or 1)]
-    return [
-        f"{target}.h",
-        f"{target}.c",
-        *[_runtime_file(target)] * storage.packed,
-        *shards,
-    ]
-
-
-def _runtime_file(target: str) -> str:
-    return f"{target}_runtime.c"
-
-
 def _runtime(target: str, storage: Storage, wide: bool) -> list[Output]:
     if not storage.packed:
         return []
     values = {"encrypted": storage.encrypted, "compressed": storage.compressed, "wide": wide}
-    file, template = _runtime_file(target), "runtime/runtime.c.j2"
+    file, template = runtime_file(target), "runtime/runtime.c.j2"
     return [from_template(file, template, "options alone", p=identifier(target), **values)]

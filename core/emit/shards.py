@@ -25,15 +25,6 @@ def default_shards(total_bytes: int, bytes_per_shard: int) -> int:
     return min(_MAX_DEFAULT_SHARDS, 1 << max(0, (total_bytes - 1) // bytes_per_shard).bit_length())
 
 
-def shard_file(target: str, index: int, suffix: str = ".c") -> str:
-    return f"{target}_shard{index}{suffix}"
-
-
-def payload_file(target: str, digest: str) -> str:
-    """Name a payload by its content, so that no include path or cache can pick a wrong one."""
-    return f"{target}_{digest}.bin"
-
-
 def map_shards(work: Callable[[T], R], shards: Iterable[T], total_bytes: int) -> list[R]:
     """Return the result of `work` for each shard, using threads if there is much data."""
     if total_bytes < _THREADS_FROM_BYTES:

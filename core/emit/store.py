@@ -9,7 +9,7 @@ from ..digests import Bytes, digest, digest_chunks
 from ..output import Output
 from .arrays import Array, layout_digest
 from .encodings import ENCODINGS, Places
-from .shards import payload_file, shard_file
+from .file_names import payload_file
 from .storage import Storage
 
 _TEXT_PER_BYTE = 5  # roughly
@@ -36,10 +36,6 @@ def store(
     fingerprint = digest(f"{layout_digest(arrays)} {contents}".encode())
     size = 0 if payloads else _TEXT_PER_BYTE * sum(array.nbytes for array in arrays)
     return [*(each for each in payloads if each.size), Output(file, source, fingerprint, size)]
-
-
-def shard_source(target: str, index: int, storage: Storage) -> str:
-    return shard_file(target, index, ENCODINGS[storage.encoding].suffix)
 
 
 def distinct(outputs: Iterable[Output]) -> list[Output]:

@@ -1,16 +1,14 @@
 """`[blobs.NAME]`: one file, whole, or a set of files that C finds by path."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
 from ...core.emit.assets import Asset, Catalog, Members, Plan
-from ...core.emit.blobs import blob_files, plan_blob
-from ...core.emit.sets import archive_files, plan_set
+from ...core.emit.file_names import archive_files, blob_files
 from ...core.errors import UserError
 from ...core.files import Files
-from ...core.named_files import named_files
 from ...core.output import Inventory, Output
 from .options import OptionError
 from .storage import StorageOptions, bake_plan, inventory_of
@@ -42,14 +40,21 @@ class Options(StorageOptions):
 
 
 def plan(name: str, options: Options, files: Files) -> Plan:
+    from ...core.emit.blobs import plan_blob
+    from ...core.emit.sets import plan_set
+
     if options.source is None:
         members = files.memo("members", lambda: _members(options, files))
+        paths = [path for _, path in members]
         catalog = Catalog(members, partial(Asset.of_file, files), files.memo)
         nul = "uncounted" if options.nul else "none"
-        return plan_set(name, catalog, options.storage, files, nul, wide=True)
-    path = _single_path(options.source, files)
-    asset = Asset(path, len(data := files.map(path)), files.digest(path), lambda: (data,))
-    return plan_blob(name, asset, options.storage, files, options.nul, options.symbol)
+        planned = plan_set(name, catalog, options.storage, files, nul, wide=True)
+    else:
+        paths = [path := _single_path(options.source, files)]
+        data = files.map(path)
+        asset = Asset(path, len(data), files.digest(path), lambda: (data,))
+        planned = plan_blob(name, asset, options.storage, files, options.nul, options.symbol)
+    return planned._replace(remarks=list(_notes_on_models(paths, files)))
 
 
 def bake(name: str, options: Options, files: Files) -> Iterator[Output | Inventory | str]:
@@ -89,5 +94,15 @@ def _single_path(source: str, files: Files) -> str:
 
 
 def _members(options: Options, files: Files) -> Members:
+    from ...core.named_files import named_files
+
     patterns = [f"{each}/**/*" if files.is_dir(each) else each for each in options.sources]
     return tuple(named_files(files, patterns, options.exclude).items())
+
+
+def _notes_on_models(paths: Iterable[str], files: Files) -> Iterator[str]:
+    for path in paths:
+        if path.lower().endswith((".tflite", ".onnx")):
+            from ...core.tensors.formats.blob_notes import notes
+
+            yield from notes(path, files.map(path))

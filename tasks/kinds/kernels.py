@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ...core.emit.assets import Asset, Catalog, Plan
-from ...core.emit.sets import archive_files, plan_set
+from ...core.emit.file_names import archive_files
 from ...core.files import Files
 from ...core.output import Output
 from ...core.steps import Check
@@ -54,6 +54,8 @@ def plan(name: str, options: Options, files: Files) -> Plan | None:
     """Plan the kernels as a set. MACE's layouts have no plan, as MACE fixes how they are stored."""
     if options.layout != "c":
         return None
+    from ...core.emit.sets import plan_set
+
     library = library_of(options, files)
 
     def load(kernel: str, path: str) -> Asset:

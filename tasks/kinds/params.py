@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ...core.emit.assets import Plan
-from ...core.emit.params import params_files, plan_params
+from ...core.emit.file_names import params_files
 from ...core.files import Files
 from ...core.output import Inventory, Output
 from .storage import StorageOptions, bake_plan, inventory_of
@@ -23,6 +23,8 @@ class Options(StorageOptions, TensorSources):
 
 
 def plan(name: str, options: Options, files: Files) -> Plan:
+    from ...core.emit.params import plan_params
+
     tensors, remarks = tensors_of(options, files)
     planned = plan_params(name, tensors, options.storage, files, options.table)
     return planned._replace(remarks=remarks)

@@ -7,16 +7,28 @@ from ...core.documents import read_toml
 from ...core.emit.assets import Plan
 from ...core.errors import UserError
 from ...core.files import Files
+from ...core.keys import KEY_BYTES
 from ...core.sizes import human_size
 from ...core.wording import printable
 from ..console import bar, table
-from ..engine.inputs import Unrecorded
+from ..engine.disk import Disk
+from ..engine.inputs import Inputs
 from ..kinds import KINDS, load_kind
 from ..project.config import CONFIG, load_project
 from ..project.project import Target
 
 _LARGEST = 10
 _BAR = 20
+
+
+class _AnyKey(Inputs):
+    """Sizes are the same under every key, so they can be shown to someone who has none."""
+
+    def key(self, path: str | None, variable: str | None) -> bytes:
+        try:
+            return super().key(path, variable)
+        except UserError:
+            return bytes(KEY_BYTES)
 
 
 def recognises(files: Files, path: str) -> bool:
@@ -30,7 +42,8 @@ def recognises(files: Files, path: str) -> bool:
 
 def as_json(files: Files, path: str) -> dict[str, Any]:
     project = load_project(path)
-    targets = [_measure(target, Unrecorded(project)) for target in project.targets.values()]
+    disk = Disk(project)
+    targets = [_measure(t, _AnyKey(t, disk, {}, read_only=True)) for t in project.targets.values()]
     totals = {key: sum(target[key] for target in targets) for key in ("bytes", "stored_bytes")}
     return {"targets": targets, **totals}
 

@@ -195,3 +195,10 @@ def test_mistakes_name_their_cause(project, keys, message):
     write_all(project.root, {"a/x": "", "b/x": "", "lfs/x": pointer})
     project.configure(f"[blobs.site]\n{keys}\n")
     assert message in project.bakein("build", ok=False).stderr
+
+
+@pytest.mark.parametrize("key", ["source", "sources"])
+def test_the_log_says_when_a_model_is_cut_short(project, key):
+    project.write("m.TFLITE", b"\x18\0\0\0TFL3\0\0")
+    project.configure(f'[blobs.model]\n{key} = "m.TFLITE"\n')
+    assert "m.TFLITE is a TFLite model that is truncated" in project.bakein("build").stdout

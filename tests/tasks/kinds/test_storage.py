@@ -2,6 +2,7 @@
 
 import random
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -133,7 +134,7 @@ def test_headers_of_every_kind_serve_one_cpp_file(project):
 
 def test_no_plaintext_and_no_digest_of_it_reaches_an_output_or_a_step(project):
     # These are large enough for steps, and the record's checksums of whole files match no tensor.
-    large = {name: TEXT * 300 for name in ("model.bin", "www/a.txt", "www/b/c.bin", "cl/common.h")}
+    large = dict.fromkeys(("model.bin", "www/a.txt", "www/b/c.bin", "cl/common.h"), TEXT * 300)
     build(project, {"key_file": "key", "encoding": "asm"}, inputs=INPUTS | large)
     secrets = [
         MARK,
@@ -291,6 +292,7 @@ def test_very_large_strings_bring_a_remark_on_asm(project, monkeypatch):
 def test_inspect_shows_raw_and_stored_sizes(project):
     build(project, {"key_file": "key", "max_size": 1000}, ["blobs.model"])
     stored = planned(project, "blobs.model", {"key_file": "key"}).size
+    (project.root / "key").unlink()  # sizes need no key
     row = project.bakein("inspect", "bakein.toml").stdout.splitlines()[1]
     assert row.split()[:5] == ["blobs:model", "4.7", "KiB", str(stored), "B"]
     assert f"{stored / 1000:.0%} of 1000 B" in row
@@ -300,3 +302,11 @@ def test_inspect_shows_raw_and_stored_sizes(project):
 def test_an_empty_key_name_does_not_pass_for_no_encryption(key):
     with pytest.raises(OptionError, match=f"{key}: must not be empty"):
         parse_options(load_kind("blobs").Options, {"source": "a", key: ""})
+
+
+def test_a_run_with_nothing_to_do_imports_no_emitter(project):
+    build(project, {"key_file": "key"})
+    script = "import sys; from bakein.tasks.cli import main; main(['build']); print(*sys.modules)"
+    modules = run(sys.executable, "-c", script, cwd=project.root).stdout.split()
+    assert "bakein.tasks.kinds.blobs" in modules
+    assert not {"bakein.core.emit.store", "bakein.core.pack.packer"} & set(modules)
