@@ -1,1 +1,1 @@
-"""Paddle programs, and the forms that they are stored in."""
+"""Checks, converts and describes Paddle models. `core.tensors.formats.paddle` reads them."""

@@ -6,31 +6,46 @@ import shlex
 from ..errors import UserError, about
 from ..files import Bytes
 from ..tensors.formats.paddle import locate
-from ..tensors.formats.paddle.checks import check_model
 from ..tensors.formats.paddle.program import Model, is_optimised
-from .raising import raised
+from . import lite_writer, protobuf_writer
+from .checks import check_model
+from .declarations import with_declarations
+from .versions import is_before, release_of
 
 
 def convert(
-    model: Model, form: str, name: str, unoptimised: bool = False, lite_version: str = ""
+    model: Model,
+    form: str,
+    name: str,
+    unoptimised: bool = False,
+    lite_version: str = "",
+    allow_older_runtime: bool = False,
 ) -> dict[str, list[Bytes]]:
-    """Each file's chunks, under the names of `locate.file_names`. Weights are not copied."""
+    """Return each file's chunks, under the names of `locate.file_names`. No weight is copied."""
     with about(model.paths[0]):
         check_model(model)
-        model = raised(model, form)
-        if form.startswith("protobuf"):
-            from ..tensors.formats.paddle import pdmodel
-
-            if form == "protobuf-separate":
-                return pdmodel.write_separate(model)
-            parts = pdmodel.write(model)
+        if not allow_older_runtime:
+            _refuse_older_runtime(model, lite_version)
+        model = with_declarations(model, form)
+        if form == "protobuf-separate":
+            return protobuf_writer.write_separate(model)
+        if form == "protobuf":
+            parts = protobuf_writer.write(model)
+        elif unoptimised or is_optimised(model.program):
+            parts = lite_writer.write(model, form, lite_version)
         else:
-            from ..tensors.formats.paddle import nb
-
-            if not unoptimised and not is_optimised(model.program):
-                raise UserError(_needs_opt(model))
-            parts = nb.write(model, form, lite_version)
+            raise UserError(_needs_opt(model))
         return dict(zip(locate.file_names(form, name), parts, strict=True))
+
+
+def _refuse_older_runtime(model: Model, runtime: str) -> None:
+    """Refuse a runtime older than opt, since it ignores the fusions that it does not know."""
+    if is_before(runtime, release_of(model.lite_version)) and is_optimised(model.program):
+        raise UserError(
+            f"was optimised by opt {model.lite_version}, so the older Paddle-Lite {runtime} may "
+            f"load it and compute wrong values; run the opt of {runtime} on the original model. "
+            "To take the risk instead, say allow_older_runtime = true (--allow-older-runtime)"
+        )
 
 
 def _needs_opt(model: Model) -> str:

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from typing import Any
 
-from ..tensors.formats.paddle.layout import Record
+from ..binary.schema import Record
 from ..tensors.formats.paddle.program import (
     DATA_TYPES,
     KERNEL,
@@ -30,7 +30,7 @@ _FLAGS = ("need_check_feed", "is_parameter", "stop_gradient")
 
 
 def summary(model: Model, whole: bool) -> Record:
-    """The facts about a model, with its `whole` program if need be."""
+    """Return the facts about a model, with its program too if `whole` is true."""
     program = model.program
     return {
         "form": model.form,
@@ -61,7 +61,7 @@ def _program(program: Message) -> Record:
 
 
 def _ports(program: Message, kind: str) -> list[Record]:
-    """The inputs ("feed") or outputs ("fetch"), in the order in which the runtime numbers them."""
+    """Return the inputs ("feed") or outputs ("fetch"), in the runtime's order."""
     declared = {var.name: var for var in variables(program)}
     found = [op for op in program.blocks[0].ops if op.type == kind]
     found.sort(key=lambda op: col.i if (col := attribute(op, "col")) else 0)
@@ -72,7 +72,7 @@ def _ports(program: Message, kind: str) -> list[Record]:
 
 
 def _targets(program: Message) -> list[str]:
-    """What opt chose kernels for. Host kernels come with every target."""
+    """Return the targets that opt chose kernels for. Host kernels come with every target."""
     names = {str(number).encode(): name for number, name in enumerate(_TARGETS.split())}
     kernels = (kernel.s.split(b"/") for op in ops(program) if (kernel := attribute(op, KERNEL)))
     found = {names.get(parts[-3], "unknown") for parts in kernels if len(parts) >= 3}

@@ -5,12 +5,14 @@ import posixpath
 from argparse import ArgumentParser, Namespace
 
 from ...core.errors import UserError
-from ...core.files import Bytes, Files
+from ...core.files import Bytes
+from ...core.models.versions import check_runtime
 from ...core.output import write_file
 from ...core.sizes import human_size
+from ...core.tensors.formats.paddle.forms import read_model
 from ...core.tensors.formats.paddle.locate import NB_FORMS, PROGRAM_SUFFIX, WEIGHTS_SUFFIX
-from ...core.tensors.formats.paddle.versions import check_runtime
 from ..console import say
+from .spared_inputs import SparedInputs
 
 FORMATS = ("nb", "nb1", "nb0", "naive", "protobuf", "protobuf-separate")
 
@@ -26,29 +28,47 @@ def add_arguments(parser: ArgumentParser) -> None:
     flags.add_argument(
         "--lite-version", default="", metavar="TEXT", help="the runtime's version, such as v2.13-rc"
     )
+    flags.add_argument(
+        "--allow-older-runtime",
+        action="store_true",
+        help="allow a --lite-version older than the model's opt, though its results may be wrong",
+    )
 
 
 def run(args: Namespace) -> int:
-    from ...core.models.convert import convert
-    from ...core.tensors.formats.paddle.forms import read_model
-
     output = args.output.replace(os.sep, "/")
     form = args.format or ("protobuf" if output.lower().endswith(PROGRAM_SUFFIX) else "nb")
     try:
         check_runtime(args.lite_version, form)
     except UserError as error:
         raise UserError(f"--lite-version: {error.cause}") from None
-    model = read_model(Files(), args.input.replace(os.sep, "/"))
-    converted = convert(model, form, "model", args.unoptimised, args.lite_version)
-    for path, chunks in _placed(converted, form, output).items():
+    outputs = _convert(args, form, output)
+    for path, chunks in outputs.items():
         write_file(path, chunks)
-    size = human_size(sum(len(chunk) for chunks in converted.values() for chunk in chunks))
+    size = human_size(sum(len(chunk) for chunks in outputs.values() for chunk in chunks))
     say(f"wrote {args.output}: {form}, {size}")
     return 0
 
 
-def _placed(converted: dict[str, list[Bytes]], form: str, output: str) -> dict[str, list[Bytes]]:
-    """The files by their paths. Only those of an earlier model in that place are replaced."""
+def _convert(args: Namespace, form: str, output: str) -> dict[str, list[Bytes]]:
+    """Return the chunks of each file to write, by its path."""
+    from ...core.models.convert import convert
+
+    source = args.input.replace(os.sep, "/")
+    model = read_model(files := SparedInputs(source), source)
+    converted = convert(
+        model, form, "model", args.unoptimised, args.lite_version, args.allow_older_runtime
+    )
+    outputs = _by_path(converted, form, output)
+    if any(os.path.exists(p) and os.path.samefile(p, source) for p in (output, *outputs)):
+        # OUT is IN. Windows cannot replace a file that is mapped, so keep no view of it.
+        return {path: [b"".join(chunks)] for path, chunks in outputs.items()}
+    files.refuse_to_overwrite(outputs)
+    return outputs
+
+
+def _by_path(converted: dict[str, list[Bytes]], form: str, output: str) -> dict[str, list[Bytes]]:
+    """Give each file its path. Refuse to replace one that is not part of an earlier model."""
     if not output:
         raise UserError("the output's name is empty; give a file or a folder")
     if form in NB_FORMS:

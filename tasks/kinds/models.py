@@ -6,9 +6,9 @@ from typing import Literal
 
 from ...core.errors import UserError
 from ...core.files import Files
+from ...core.models.versions import check_runtime
 from ...core.output import Output
-from ...core.tensors.formats.paddle.locate import file_names
-from ...core.tensors.formats.paddle.versions import check_runtime
+from ...core.tensors.formats.paddle.locate import file_names, programs
 from .options import OptionError
 
 Format = Literal["nb", "nb1", "nb0", "naive", "protobuf"]
@@ -20,6 +20,7 @@ class Options:
     format: Format = "nb"
     unoptimised: bool = False
     lite_version: str = ""
+    allow_older_runtime: bool = False
 
     def __post_init__(self) -> None:
         try:
@@ -33,7 +34,14 @@ def bake(name: str, options: Options, files: Files) -> Iterator[Output]:
     from ...core.tensors.formats.paddle.forms import read_model
 
     model = read_model(files, _source(options, files))
-    converted = convert(model, options.format, name, options.unoptimised, options.lite_version)
+    converted = convert(
+        model,
+        options.format,
+        name,
+        options.unoptimised,
+        options.lite_version,
+        options.allow_older_runtime,
+    )
     for file, chunks in converted.items():
         yield Output(file, chunks.copy, size=sum(map(len, chunks)))
 
@@ -50,9 +58,7 @@ def sizes(options: Options, files: Files) -> dict[str, int]:
 
 
 def _source(options: Options, files: Files) -> str:
-    """A glob may match several files of one model."""
-    from ...core.tensors.formats.paddle.locate import programs
-
+    """Return the path of the model. A glob may match several of its files."""
     paths = files.expand([options.source])
     found = sorted({program for path in paths for program in programs(files, path)})
     if len(found) > 1:

@@ -1,4 +1,4 @@
-"""What `bakein inspect` shows of a Paddle model: its ends, its ops and its weights."""
+"""What `bakein inspect` shows of a Paddle model: its inputs, outputs, ops and weights."""
 
 from typing import Any
 
@@ -6,8 +6,9 @@ from ...core.files import Files
 from ...core.tensors.formats.paddle.forms import is_model, read_model, read_weights
 from ...core.tensors.formats.paddle.locate import find_program
 from ...core.tensors.tensor import Tensor
+from ...core.wording import printable, shape_text
 from ..console import table
-from .weights import listing, records, shape_text, shown
+from .weights import listing, records
 
 
 def recognises(files: Files, path: str) -> bool:
@@ -27,11 +28,11 @@ def as_text(files: Files, path: str) -> str:
     if targets := facts.get("targets"):
         heading.append(f"optimised for {' and '.join(targets)}")
     ports = [
-        (end, shown(port["name"]), port.get("dtype", "?"), shape_text(port.get("shape")))
+        (end, printable(port["name"]), port.get("dtype", "?"), shape_text(port.get("shape")))
         for end in ("input", "output")
         for port in facts[f"{end}s"]
     ]
-    counts = [(shown(op), f"{count:,}") for op, count in facts["op_counts"].items()]
+    counts = [(printable(op), f"{count:,}") for op, count in facts["op_counts"].items()]
     parts = [
         ", ".join(heading if facts["optimised"] else [*heading[:2], "not optimised"]),
         table(["", "name", "dtype", "shape"], ports),

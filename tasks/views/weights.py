@@ -79,6 +79,3 @@ def records(tensors: Sequence[Tensor]) -> list[dict[str, Any]]:
         ]
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-shown = printable

@@ -40,7 +40,7 @@ def load(path):
 
 
 def encode(model, form, lite_version=RUNTIME):
-    converted = convert(model, form, "m", unoptimised=True, lite_version=lite_version)
+    converted = convert(model, form, "m", True, lite_version, allow_older_runtime=True)
     return {name: b"".join(chunks) for name, chunks in converted.items()}
 
 

@@ -5,13 +5,15 @@ import sys
 
 import pytest
 
+from bakein.core.binary import flatbuffer_writer
 from bakein.core.errors import UserError
 from bakein.core.models.convert import convert
 from bakein.core.models.describe import summary
+from bakein.core.models.versions import check_runtime
 from bakein.core.tensors.formats.paddle import flat, naive
 from bakein.core.tensors.formats.paddle.forms import read_model
 from bakein.core.tensors.formats.paddle.program import AttrType, Type, attribute, weight
-from bakein.core.tensors.formats.paddle.versions import check_runtime
+from bakein.core.tensors.formats.paddle.weights import tensors
 from model_support import (
     FORMS,
     LITE_FORMS,
@@ -74,17 +76,15 @@ def test_equal_models_give_equal_bytes_whatever_form_they_came_in(model, form):
     assert encode(load(f"{model}/meta1.nb"), form) == encode(load(f"{model}/meta2.nb"), form)
 
 
-def test_converting_imports_no_numpy_and_leaves_the_users_flatbuffers_alone():
+def test_converting_imports_no_numpy():
     script = f"""if True:
         import sys
         from bakein.core.files import Files
         from bakein.core.models import convert
         from bakein.core.tensors.formats.paddle import forms
         convert.convert(forms.read_model(Files(), {str(PADDLE / "control/opt_pb")!r}), "nb", "m")
-        assert "numpy" not in sys.modules
-        import flatbuffers
-        print(flatbuffers.builder.np.__name__)"""
-    assert run(sys.executable, "-c", script).stdout == "numpy\n"
+        print("numpy" in sys.modules)"""
+    assert run(sys.executable, "-c", script).stdout == "False\n"
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -256,7 +256,7 @@ def test_the_limits_of_the_flatbuffers_forms_are_refusals(monkeypatch):
     monkeypatch.setattr(flat, "MAX_STREAMED_WEIGHTS", 5)
     with pytest.raises(UserError, match="has 6 weights, and nb holds 5; choose nb1"):
         encode(load("tinyconv/opt_pb"), "nb")
-    monkeypatch.setattr(flat, "MAX_BUFFER_BYTES", 1000)
+    monkeypatch.setattr(flatbuffer_writer, "MAX_BUFFER_BYTES", 1000)
     with pytest.raises(UserError, match="too large"):
         encode(load("tinyconv/opt_pb"), "nb1")
 
@@ -280,3 +280,30 @@ def test_a_weight_that_cannot_have_its_own_file_is_refused(name):
     model.weights.append(weight(name, Type.INT8, [], b"\0"))
     with pytest.raises(UserError, match="cannot have a file of that name"):
         encode(model, "protobuf-separate")
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_runtime_older_than_the_models_opt_is_refused_unless_allowed(form):
+    model = load("tinyconv/meta2.nb")
+    with pytest.raises(UserError, match=r"opt v2\.13-rc.*Lite v2\.12 .*allow_older_runtime"):
+        convert(model, form, "m", unoptimised=True, lite_version="v2.12")
+    assert convert(model, form, "m", lite_version="v2.12", allow_older_runtime=True)
+    for version in ("v2.13", "v2.13.0", "v2.14-rc", "3c61295"):
+        assert convert(model, form, "m", lite_version=version)
+
+
+def test_an_unoptimised_model_may_go_to_any_runtime():
+    assert convert(through(load("tinyconv/pb"), "nb"), "nb1", "m", True, "v2.7.1")
+
+
+def test_the_scales_that_ops_hold_or_take_are_marked():
+    model = editable("tinyconv/opt_pb")
+    model.weights.append(weight("s", Type.FP32, [1], bytes(4)))
+    slots = [{"parameter": "Scale", "arguments": ["s"]}]
+    model.program.blocks[0].ops.add(type="dequantize_linear", inputs=slots)
+    assert [tensor.name for tensor in tensors(model) if tensor.is_scale] == ["s"]
+    found = [each for sample in PROGRAMS if "int8" in sample for each in tensors(load(sample))]
+    assert {(t.name.endswith(".scale"), t.is_scale) for t in found} == {
+        (True, True),
+        (False, False),
+    }

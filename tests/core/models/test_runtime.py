@@ -1,5 +1,7 @@
 """Every runnable sample, through every form, in the real Paddle-Lite."""
 
+import math
+
 import pytest
 
 from bakein.core.tensors.formats.paddle.program import (
@@ -19,6 +21,7 @@ from model_support import (
     expected,
     facts,
     load,
+    new_attribute,
     run_in_lite,
     save,
 )
@@ -91,3 +94,41 @@ def test_a_block_attribute_keeps_its_type_for_paddle(tmp_path):
     assert [(attr.type, attr.block_idx) for attr in found] == [
         (AttrType.BLOCK, i) for i in (1, 2, 3)
     ]
+
+
+def with_last_op(op_type, **int_attributes):
+    """Return tinyconv, with one more op before its output, as bare as Paddle 2.6 exports it."""
+    model = editable("tinyconv/pb")
+    block = model.program.blocks[0]
+    fetch = block.ops.pop()
+    tensor = {"tensor": {"data_type": Type.FP32, "dims": [-1]}}
+    block.vars.add(name="last", type={"kind": Type.LOD_TENSOR, "lod_tensor": tensor})
+    block.ops.add(
+        type=op_type,
+        inputs=[{"parameter": "X", "arguments": fetch.inputs[0].arguments}],
+        outputs=[{"parameter": "Out", "arguments": ["last"]}],
+        attrs=[new_attribute(name, AttrType.INT, i) for name, i in int_attributes.items()],
+    )
+    fetch.inputs[0].arguments[0] = "last"
+    block.ops.append(fetch)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("op_type", "attributes", "function"),
+    [
+        ("swish", {}, lambda x: x / (1 + math.exp(-x))),
+        ("relu6", {}, lambda x: min(max(x, 0), 6)),
+        ("hard_swish", {}, lambda x: x * min(max(x + 3, 0), 6) / 6),
+        ("flatten_contiguous_range", {"start_axis": 0, "stop_axis": 1}, lambda x: x),
+    ],
+)
+def test_what_an_export_leaves_out_is_supplied(op_type, attributes, function, tmp_path):
+    model = with_last_op(op_type, **attributes)
+    paths = [save(model, form, tmp_path / form) for form in LITE_FORMS]
+    folder = save(load(paths[0]), "protobuf", tmp_path / "protobuf")
+    flags = [f"--model_dir={folder}", "--valid_targets=x86", f"--optimize_out={tmp_path}/optimised"]
+    run(tool("paddle_lite_opt"), *flags)
+    results = run_in_lite([*paths, tmp_path / "optimised.nb"], expected("tinyconv")["inputs"])
+    values = map(function, expected("tinyconv")["paddle_outputs"][0]["data"])
+    assert results == [pytest.approx(list(values), abs=1e-6)] * 5

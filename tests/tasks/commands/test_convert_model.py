@@ -59,3 +59,24 @@ def test_a_refusal_leaves_the_users_files_alone(project, mine, words, cause):
 def test_an_empty_name_is_not_the_current_folder(project):
     assert "is empty" in project.bakein("convert", SOURCE, "", "--format=naive", ok=False).stderr
     assert not list(project.root.glob("*.nb"))
+
+
+@pytest.mark.parametrize(
+    ("form", "output"),
+    [("naive", "d/param.nb"), ("naive", "d/__model__.nb"), ("protobuf", "d/model.pdiparams")],
+)
+def test_a_file_that_the_input_needs_is_not_replaced(project, form, output):
+    project.bakein("convert", SOURCE, "d", "--format", form)
+    before = files_in(project.root)
+    result = project.bakein("convert", "d", output, "--format", "nb", ok=False)
+    assert "is part of the input" in result.stderr
+    project.bakein("convert", "d", "d", "--format", form)
+    assert files_in(project.root) == before
+
+
+def test_an_older_runtime_needs_the_flag(project):
+    command = ("convert", SOURCE, "old.nb", "--format", "nb1", "--lite-version", "v2.7.1")
+    assert "--allow-older-runtime" in project.bakein(*command, ok=False).stderr
+    assert not files_in(project.root)
+    project.bakein(*command, "--allow-older-runtime")
+    assert load(project.root / "old.nb").lite_version == "v2.7.1"

@@ -104,7 +104,7 @@ def test_the_manuals_first_examples_work(project):
     assert sorted(project.ran()) == ["blobs:ocr_file", "models:ocr", "params:ocr_weights"]
     for line in doc_blocks("docs/models.md", "sh")[0].splitlines():
         project.bakein(*line.split()[1:])
-    assert load(project.root / "old/ocr.nb").lite_version == "v2.6.3"
+    assert load(project.root / "old/ocr.nb").lite_version == "v2.13-rc"
     assert load(project.root / "exported").form == "protobuf"
 
 
@@ -118,3 +118,12 @@ def test_the_manuals_opt_task_runs_first_and_a_rerun_rewrites_nothing(project):
     (project.root / "optimised.nb").unlink()
     assert "optimise" in project.ran(env=path)
     assert project.mtimes() == before
+
+
+def test_an_older_runtime_needs_the_key(project):
+    project.write("m.nb", sample("tinyconv/meta2.nb"))
+    config = '[models.m]\nsource = "m.nb"\nlite_version = "v2.12"\n'
+    project.configure(config)
+    assert "allow_older_runtime = true" in project.doit(ok=False).stderr
+    project.configure(config + "allow_older_runtime = true\n")
+    assert project.ran() == ["models:m"]

@@ -1,1 +1,1 @@
-"""Reads and writes each form of a Paddle or Paddle-Lite model."""
+"""Reads each form of a Paddle or Paddle-Lite model. `core.models` converts between them."""

@@ -12,12 +12,12 @@ if TYPE_CHECKING:
 
 
 def is_model(files: Files, path: str) -> bool:
-    """Whether a file or folder is meant as a Paddle model, be it a damaged one."""
+    """Return whether a file or folder is meant as a Paddle model, even a damaged one."""
     return bool(locate.programs(files, path))
 
 
 def read_model(files: Files, path: str) -> "Model":
-    """The model, whose weights are views of its files. A PIR program is refused."""
+    """Return the model, whose weights are views of its files. A PIR program is refused."""
     program, form = locate.find_program(files, path)
     with about(program):
         if form == "pir":
@@ -35,7 +35,7 @@ def read_model(files: Files, path: str) -> "Model":
 
 
 def read_weights(files: Files, path: str) -> list[Tensor]:
-    """The weights, then the scales of those that are quantised, each as `NAME.scale`."""
+    """Return the weights, then the scales of those that are quantised, each as `NAME.scale`."""
     program, form = locate.find_program(files, path)
     with about(program):
         if form == "pir":

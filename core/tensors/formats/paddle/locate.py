@@ -19,7 +19,7 @@ _WEIGHTS = ("params", "weights", "__params__")
 
 # After the meta_version: the version text, or zeros for none; then a length below 4 GiB.
 _NB_HEADER = rb"\0(?:\0{16}|(?=[!-~]{1,15}\0|[!-~]{16}).{16})(?!\0{4}).{4}\0{4}"
-_SIGNS = {
+_SIGNATURES = {
     **{form: bytes([meta]) + _NB_HEADER for meta, form in enumerate(NB_FORMS)},
     # These two begin with block 0, whose parent is -1.
     "naive": rb"(?!\0\0)..\0{10}\xff{4}",
@@ -29,7 +29,7 @@ _SIGNS = {
 
 
 def file_names(form: str, name: str) -> list[str]:
-    """What we call the files of a model: the program's, then the weights'."""
+    """Return the names that we give a model's files: the program's, then the weights'."""
     if form in NB_FORMS:
         return [f"{name}.nb"]
     if form == "naive":
@@ -38,13 +38,13 @@ def file_names(form: str, name: str) -> list[str]:
 
 
 def form_of(files: Files, path: str) -> str | None:
-    """The form of the program in a file."""
+    """Return the form of the program in a file, or None if it holds none."""
     start = bytes(files.map(path)[:512])
-    return next((form for form, sign in _SIGNS.items() if re.match(sign, start, re.DOTALL)), None)
+    return next((f for f, pattern in _SIGNATURES.items() if re.match(pattern, start, re.S)), None)
 
 
 def programs(files: Files, path: str) -> list[str]:
-    """The program files that a folder, a program file or a weights file may stand for."""
+    """Return the program files that a folder, a program file or a weights file may stand for."""
     if files.is_dir(path):
         return _programs_in(files, path)
     folder, name = posixpath.split(path)
@@ -63,7 +63,7 @@ def programs(files: Files, path: str) -> list[str]:
 
 
 def find_program(files: Files, path: str) -> tuple[str, str]:
-    """The one program file that `path` stands for, and its form."""
+    """Return the one program file that `path` stands for, and its form."""
     found = programs(files, path)
     if len(found) > 1:
         raise UserError(f"holds several models; name one of {', '.join(found)}", path)
@@ -77,7 +77,7 @@ def find_program(files: Files, path: str) -> tuple[str, str]:
 
 
 def combined_weights(program: str) -> list[str]:
-    """Where the one weights file of a protobuf or PIR program may be, the likeliest first."""
+    """Return where a protobuf or PIR program's combined weights may be, the likeliest first."""
     own = _with_suffix(program, WEIGHTS_SUFFIX)
     if program.lower().endswith((PROGRAM_SUFFIX, ".json")):  # others are another model's
         return own
@@ -93,5 +93,5 @@ def _programs_in(files: Files, folder: str) -> list[str]:
     if found := [path for path in usual if files.is_file(path)]:
         return found
     listed = files.glob(posixpath.join(glob.escape(folder), "*"))
-    telling = [p for p in listed if p.lower().endswith((".nb", PROGRAM_SUFFIX, WEIGHTS_SUFFIX))]
-    return sorted({program for path in telling for program in programs(files, path)})
+    relevant = [p for p in listed if p.lower().endswith((".nb", PROGRAM_SUFFIX, WEIGHTS_SUFFIX))]
+    return sorted({program for path in relevant for program in programs(files, path)})

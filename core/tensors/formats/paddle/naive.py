@@ -5,32 +5,34 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
+from ....binary.cursor import Cursor, pack_numbers
+from ....binary.schema import NUMBER_CODES, Record, parse_schema
 from ....errors import UserError
 from ....files import Bytes
-from .layout import CODES, Cursor, Record, pack, parse_rows
 from .program import LITE_DATA_TYPES, LITE_KINDS, Type, Weight, weight
 
-_STRUCTS = parse_rows(
+# Two types are this encoding's own: see `_read_type` for `enum`, and `_read_hint` for `hint`.
+_SCHEMA = parse_schema(
     {
-        "Program": "blocks [Block]; version Version",
-        "Version": "version i64",
-        "Block": "idx i32; parent_idx i32; vars [Var]; ops [Op]; forward_block_idx i32",
-        "Var": "name str; type VarType; persistable bool",
+        "Program": "blocks *Block; version Version",
+        "Version": "version int64",
+        "Block": "idx int32; parent_idx int32; vars *Var; ops *Op; forward_block_idx int32",
+        "Var": "name string; type VarType; persistable bool",
         "VarType": """kind enum; selected_rows Tensor; lod_tensor LoD; tensor_array LoD;
             reader Reader; tuple Tuple""",
-        "Reader": "lod_tensor [LoD]",
-        "Tuple": "element_type [enum]",
-        "LoD": "tensor Tensor; lod_level i32",
-        "Tensor": "data_type hint; dims [i64]",
-        "Op": "type str; inputs [Slot]; outputs [Slot]; attrs [Attr]; is_target bool",
-        "Slot": "parameter str; arguments [str]",
-        "Attr": """name str; type i32; i i32; f f32; s bytes; ints [i32]; floats [f32];
-            strings [bytes]; b bool; bools [bool]; block_idx i32; l i64; blocks_idx [i32];
-            longs [i64]""",
-        "Weights": "params [Param]",
-        "Param": """name str; model_version u32; lod_level u64; lod [Level]; tensor_version u32;
-            data_type enum; dims [i64]; data view""",
-        "Level": "offsets [u64]",
+        "Reader": "lod_tensor *LoD",
+        "Tuple": "element_type *enum",
+        "LoD": "tensor Tensor; lod_level int32",
+        "Tensor": "data_type hint; dims *int64",
+        "Op": "type string; inputs *Slot; outputs *Slot; attrs *Attr; is_target bool",
+        "Slot": "parameter string; arguments *string",
+        "Attr": """name string; type int32; i int32; f float; s bytes; ints *int32;
+            floats *float; strings *bytes; b bool; bools *bool; block_idx int32; l int64;
+            blocks_idx *int32; longs *int64""",
+        "Weights": "params *Param",
+        "Param": """name string; model_version uint32; lod_level uint64; lod *Level;
+            tensor_version uint32; data_type enum; dims *int64; data view""",
+        "Level": "offsets *uint64",
     }
 )
 # This encoding numbers the types in its own order.
@@ -73,7 +75,7 @@ def write_weights(weights: list[Weight]) -> list[Bytes]:
 def _read_whole(name: str, data: Bytes) -> Record:
     cursor = Cursor(data)
     record = _codec(name).read(cursor)
-    cursor.finish(f"the {name.lower()}")
+    cursor.expect_end(f"the {name.lower()}")
     return record
 
 
@@ -87,6 +89,8 @@ Emit = Callable[[Bytes], None]
 
 
 class _Codec(NamedTuple):
+    """How to read and write one type, and the value that an absent field of it has."""
+
     read: Callable[[Cursor], Any]
     write: Callable[[Any, Emit], None]
     zero: Any
@@ -95,15 +99,15 @@ class _Codec(NamedTuple):
 @cache
 def _codec(name: str, is_list: bool = False) -> _Codec:
     if is_list:
-        return _numbers(CODES[name]) if name in CODES else _list(_codec(name))
-    if name in CODES:
-        return _number(CODES[name])
-    if name in _STRUCTS:
-        return _struct({f.name: _codec(f.type, f.is_list) for f in _STRUCTS[name]})
+        return _numbers(NUMBER_CODES[name]) if name in NUMBER_CODES else _list(_codec(name))
+    if name in NUMBER_CODES:
+        return _number(NUMBER_CODES[name])
+    if name in _SCHEMA:
+        return _struct({f.name: _codec(f.type, f.is_list) for f in _SCHEMA[name].values()})
     return {
         "view": _Codec(_read_sized, _write_sized, b""),
         "bytes": _Codec(lambda cursor: bytes(_read_sized(cursor)), _write_sized, b""),
-        "str": _Codec(_read_text, lambda text, emit: _write_sized(text.encode(), emit), ""),
+        "string": _Codec(lambda cursor: cursor.text("Q"), _write_text, ""),
         "enum": _Codec(_read_type, _write_type, 0),
         "hint": _Codec(_read_hint, _write_type, 0),
     }[name]
@@ -157,25 +161,22 @@ def _write_sized(data: Bytes, emit: Emit) -> None:
     emit(data)
 
 
-def _read_text(cursor: Cursor) -> str:
-    try:
-        return str(_read_sized(cursor), "utf-8")
-    except UnicodeDecodeError:
-        raise UserError("is damaged: a name is not UTF-8") from None
+def _write_text(text: str, emit: Emit) -> None:
+    _write_sized(text.encode(), emit)
 
 
 def _read_type(cursor: Cursor) -> int:
-    (number,) = cursor.unpack("<I")
+    number = cursor.number("I")
     if number >= len(_TYPES):
         raise UserError(f"is damaged: {number} is neither a data type nor a kind of variable")
     return int(_TYPES[number])
 
 
 def _read_hint(cursor: Cursor) -> int:
-    """A variable's data type. Opt never sets it, and at times leaves stray memory there."""
-    (number,) = cursor.unpack("<I")
+    """Read a variable's data type. opt never sets it, and may leave stray memory there."""
+    number = cursor.number("I")
     return int(LITE_DATA_TYPES[number]) if number < len(LITE_DATA_TYPES) else 0
 
 
 def _write_type(number: int, emit: Emit) -> None:
-    emit(pack("I", [_TYPES.index(number)]))
+    emit(pack_numbers("I", [_TYPES.index(number)]))

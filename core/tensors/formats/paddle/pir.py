@@ -6,30 +6,34 @@ from contextlib import contextmanager
 from operator import index
 from typing import Any
 
+from ....binary.schema import Record
 from ....documents import read_json
 from ....errors import UserError
 from ....files import Files
 from ...tensor import Tensor
-from .checks import check_shape_matches
-from .layout import Record
 from .pdmodel import read_combined
+from .weight_checks import check_shape_matches
+from .weights import mark_scales
 
 _DTYPES = {"f": "float", "bf": "bfloat", "i": "int", "ui": "uint", "c": "complex"}
 
 
 def read_weights(files: Files, path: str) -> list[Tensor]:
-    with _layout(path):
-        found = (op for op in _ops(read_json(files, path)) if op["#"] == "p")
-        shapes = {_text(op["A"][-1]): _value(op["O"])["shape"] for op in found}
+    with _expecting_pir(path):
+        ops = list(_ops(read_json(files, path)))
+        parameters = {_text(op["A"][-1]): op["O"] for op in ops if op["#"] == "p"}
+        shapes = {name: _value(output)["shape"] for name, output in parameters.items()}
+        used = {op["I"][1]["%"] for op in ops if op["#"].rstrip("_").endswith("quantize_linear")}
+        scales = {name for name, output in parameters.items() if output["%"] in used}
     _, weights = read_combined(files, path, sorted(shapes))
     for weight in weights:
         check_shape_matches(weight.tensor, shapes[weight.tensor.name])
-    return [weight.tensor for weight in weights]
+    return mark_scales(weights, scales)
 
 
 def summary(files: Files, path: str, whole: bool) -> Record:
-    """The facts that `describe.summary` gives of the other forms, as far as PIR has them."""
-    with _layout(path):
+    """Return the facts that `describe.summary` gives of the other forms, as far as PIR has them."""
+    with _expecting_pir(path):
         document = read_json(files, path)
         ops = [op for op in _ops(document) if op["#"] != "p"]
         counts = Counter(op["#"].rpartition(".")[2] for op in ops)
@@ -44,7 +48,7 @@ def summary(files: Files, path: str, whole: bool) -> Record:
 
 
 @contextmanager
-def _layout(path: str) -> Iterator[None]:
+def _expecting_pir(path: str) -> Iterator[None]:
     try:
         yield
     except (LookupError, TypeError, AttributeError, ValueError):
@@ -75,4 +79,4 @@ def _value(value: Any) -> Record:
 
 
 def _text(value: Any) -> str:
-    return value.encode().decode()  # fails for all but sound text
+    return value.encode().decode()  # fails for all but valid text

@@ -1,4 +1,4 @@
-"""The one in-memory model. Its program is Paddle's own message, which every form is a subset of."""
+"""A model in memory. Its program is Paddle's own message, which can hold that of every form."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
@@ -68,6 +68,14 @@ LITE_KINDS = range(Type.LOD_TENSOR, Type.READER + 1)
 VALUE_FIELDS = dict(enumerate(field.name for field in MESSAGES["Attr"].DESCRIPTOR.fields[2:]))
 # The field of Scalar that holds the value, and the name of its type.
 SCALAR_FIELDS = {1: ("b", "BOOLEAN"), 2: ("i", "LONG"), 3: ("r", "FLOAT64"), 4: ("c", "COMPLEX128")}
+# The field of VarType that describes each kind of variable.
+KIND_FIELDS = {
+    Type.LOD_TENSOR: "lod_tensor",
+    Type.SELECTED_ROWS: "selected_rows",
+    Type.LOD_TENSOR_ARRAY: "tensor_array",
+    Type.READER: "reader",
+    Type.TUPLE: "tuple",
+}
 KERNEL = "__@kernel_type_attr@__"  # opt's choice for each op: op/alias/target/precision/layout
 
 _SPELLINGS = {"SIZE_T": "uint64", "BF16": "bfloat16"}
@@ -96,6 +104,7 @@ class Model(NamedTuple):
 
 
 def label(enumeration: type[IntEnum], number: int) -> str:
+    """Return the name of a type's number, for messages."""
     try:
         return enumeration(number).name
     except ValueError:
@@ -113,11 +122,18 @@ def weight(name: str, data_type: int, dims: Sequence[int], data: Bytes) -> Weigh
 
 
 def tensor_of(var_type: Message) -> Message | None:
-    """The data type and dimensions of a variable, if its kind has them and they are known."""
+    """Return a variable's data type and dimensions, if its kind has them and they are known."""
     if var_type.kind == Type.SELECTED_ROWS:
         return var_type.selected_rows if var_type.HasField("selected_rows") else None
     field = "tensor_array" if var_type.kind == Type.LOD_TENSOR_ARRAY else "lod_tensor"
     return getattr(var_type, field).tensor if var_type.HasField(field) else None
+
+
+def copy_program(program: Message) -> Message:
+    """Return a copy that may be changed."""
+    copy = MESSAGES["Program"]()
+    copy.CopyFrom(program)
+    return copy
 
 
 def variables(program: Message) -> Iterator[Message]:
@@ -129,7 +145,7 @@ def ops(program: Message) -> Iterator[Message]:
 
 
 def weight_variables(program: Message) -> list[Message]:
-    """Once each, since a sub-block may repeat one, and sorted as a combined weights file is."""
+    """Return the weights' variables, once each and in the order of a combined weights file."""
     found: dict[str, Message] = {}
     for var in variables(program):
         if var.persistable and var.type.kind == Type.LOD_TENSOR:
@@ -149,6 +165,6 @@ def is_optimised(program: Message) -> bool:
     return all(attribute(op, KERNEL) for op in program.blocks[0].ops)
 
 
-def about_op(block: Message, index: int) -> str:
-    """How a message names an op."""
+def describe_op(block: Message, index: int) -> str:
+    """Return the words that name an op in a message."""
     return f"op {index} ({block.ops[index].type!r}) of block {block.idx}"

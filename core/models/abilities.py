@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from ....errors import UserError
-from .layout import Record
-from .locate import NAIVE_FORMS
-from .program import (
+from ..binary.schema import Record
+from ..errors import UserError
+from ..tensors.formats.paddle.locate import NAIVE_FORMS
+from ..tensors.formats.paddle.program import (
     MESSAGES,
     SCALAR_FIELDS,
     VALUE_FIELDS,
@@ -40,6 +40,8 @@ _TYPED_VALUES = {
 
 
 class Abilities(NamedTuple):
+    """What a runtime can load from one form."""
+
     name: str
     attribute_types: frozenset[int]
     weight_types: frozenset[int]
@@ -53,7 +55,7 @@ class Abilities(NamedTuple):
         return attr.type in self.attribute_types
 
 
-def abilities(form: str, runtime: str) -> Abilities:
+def abilities_of(form: str, runtime: str) -> Abilities:
     if form in NAIVE_FORMS:
         return Abilities(form, _ATTRIBUTES, _WEIGHTS | {Type.FP64}, lod=True, any_bytes=True)
     old = is_before(runtime, (2, 13))
@@ -66,23 +68,23 @@ def abilities(form: str, runtime: str) -> Abilities:
     )
 
 
-def lower_attribute(op: Message, attr: Message, able: Abilities) -> Record | None:
-    """What stands in for an attribute that the form cannot hold; None if nothing need."""
+def lower_attribute(op: Message, attr: Message, abilities: Abilities) -> Record | None:
+    """Return a replacement for an attribute that the form cannot hold, or None to drop it."""
     is_empty = attr.type in _LISTS and not getattr(attr, VALUE_FIELDS[attr.type])
     if is_empty or attr.name in _NEVER_READ:
         return None
     if (attr.name, attr.type) == ("values", AttrType.SCALARS):
         typed = _typed_values(op, attr)
-        if typed and typed["type"] in able.attribute_types:
+        if typed and typed["type"] in abilities.attribute_types:
             return typed
     kind = "not UTF-8" if attr.type == AttrType.STRINGS else label(AttrType, attr.type)
     raise UserError(
-        f"attribute {attr.name!r} is {kind}, which Paddle-Lite cannot load from {able.name}"
+        f"attribute {attr.name!r} is {kind}, which Paddle-Lite cannot load from {abilities.name}"
     )
 
 
 def check_values(op: Message) -> None:
-    """Opt writes SCALARS as the INT 0, and exits as if all were well."""
+    """Refuse an op whose SCALARS opt has turned into the INT 0, which it does without failing."""
     values = attribute(op, "values") if op.type in _TYPED_VALUES else None
     if values and values.type == AttrType.INT:
         lists = (attr for attr in op.attrs if attr.name.endswith("_values"))

@@ -2,14 +2,20 @@
 
 import re
 
-from ....errors import UserError
+from ..errors import UserError
 
 _FIRST_RUNTIME = {"nb0": (2, 3), "nb1": (2, 7), "nb": (2, 8)}
 
 
-def is_before(version: str, release: tuple[int, ...]) -> bool:
+def release_of(version: str) -> tuple[int, ...]:
+    """Return the numbers in a version text, or none if it is not that of a release."""
     found = re.match(r"v([0-9]+(?:\.[0-9]+)+)", version)
-    return bool(found) and tuple(map(int, found[1].split("."))) < release
+    return tuple(map(int, re.sub(r"(\.0)+$", "", found[1]).split("."))) if found else ()
+
+
+def is_before(version: str, release: tuple[int, ...]) -> bool:
+    """Return whether the version is known to be older than the release."""
+    return () < release_of(version) < release
 
 
 def check_runtime(version: str, form: str) -> None:

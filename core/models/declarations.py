@@ -1,12 +1,12 @@
-"""Puts back what Paddle-Lite's forms leave unsaid, where another form would be misread without."""
+"""Declares what Paddle-Lite's forms leave out, and the other forms need."""
 
 from ..tensors.formats.paddle.locate import NAIVE_FORMS
 from ..tensors.formats.paddle.program import (
-    MESSAGES,
     Message,
     Model,
     Type,
     attribute,
+    copy_program,
     ops,
     tensor_of,
     variables,
@@ -16,14 +16,13 @@ from ..tensors.formats.paddle.program import (
 _BEFORE_SCALARS = {"set_value": 3, "assign_value": 0}
 
 
-def raised(model: Model, form: str) -> Model:
-    """The model, fit for writing as `form`."""
+def with_declarations(model: Model, form: str) -> Model:
+    """Return the model with the types and op versions that `form` needs."""
     needs_types = model.form in NAIVE_FORMS and form not in NAIVE_FORMS
     needs_versions = form.startswith("protobuf") and not model.form.startswith("protobuf")
     if not (needs_types or needs_versions):
         return model
-    program = MESSAGES["Program"]()
-    program.CopyFrom(model.program)
+    program = copy_program(model.program)
     if needs_types:
         _declare_tensors(program, model)
     if needs_versions:
@@ -32,7 +31,7 @@ def raised(model: Model, form: str) -> Model:
 
 
 def _declare_tensors(program: Message, model: Model) -> None:
-    """An undescribed tensor would read as a BOOL. Like opt, we take it for FP32."""
+    """Give each undescribed tensor a type, or it would read as BOOL. Like opt, assume FP32."""
     weights = {w.tensor.name: (w.data_type, w.tensor.shape) for w in model.weights}
     for var in variables(program):
         if var.type.kind == Type.LOD_TENSOR and not tensor_of(var.type):
@@ -41,7 +40,7 @@ def _declare_tensors(program: Message, model: Model) -> None:
 
 
 def _declare_op_versions(program: Message) -> None:
-    """Paddle silently ignores the typed lists unless it is told that the op is an old one."""
+    """Mark ops that have typed lists as old ones, or Paddle would silently ignore the lists."""
     candidates = (op for op in ops(program) if op.type in _BEFORE_SCALARS)
     pairs = program.op_version_map.pair
     for name in sorted({op.type for op in candidates if not attribute(op, "values")}):
