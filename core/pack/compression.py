@@ -3,6 +3,8 @@
 import deflate
 
 _LEVEL = 6
+_TEXT_LEVEL = 9  # it saves up to 2% on kernels, but is several times slower on weights
+_MAX_TEXT_BYTES = 128 << 10
 _WINDOW = 1 << 15  # how far back DEFLATE can refer
 _MIN_SAMPLED = 16 << 10  # a smaller chunk is simply compressed
 _SLICES = 16
@@ -10,7 +12,9 @@ _MAX_SAMPLE_RATIO = 0.91  # over 7/8, as a sample shrinks less than the whole; f
 
 
 def compress(chunk: bytes) -> bytes:
-    return bytes(deflate.deflate_compress(chunk, _LEVEL))
+    """Return the chunk as a raw DEFLATE stream."""
+    is_small_text = len(chunk) <= _MAX_TEXT_BYTES and b"\0" not in chunk
+    return bytes(deflate.deflate_compress(chunk, _TEXT_LEVEL if is_small_text else _LEVEL))
 
 
 def may_shrink(chunk: bytes) -> bool:

@@ -37,7 +37,7 @@ static void cipher_start(struct cipher *cipher, const volatile uint8_t *key, con
 #endif
 }
 
-/* Decrypts the next bytes of the open chunk. Only the last read may end inside a batch of blocks. */
+/* Decrypts the next bytes of the open chunk. Only the last read may end inside a batch. */
 static void cipher_read(struct cipher *cipher, const uint8_t *in, uint8_t *out, size_t size)
 {
 #if MAX_LANES >= 16

@@ -105,9 +105,11 @@ static NOINLINE unsigned find_entry(const struct code *code, unsigned bits)
 }
 
 /* Reads the two codes of a block that is not stored. Returns 0 if they are damaged. */
-static int read_codes(struct input *in, unsigned type, struct code *literals, struct code *distances)
+static int read_codes(struct input *in, unsigned type, struct code *literals,
+                      struct code *distances)
 {
-    static const uint8_t order[19] = {16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15};
+    static const uint8_t order[19] = {16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1,
+        15};
     uint8_t lengths[LITERAL_SYMBOLS + DISTANCE_SYMBOLS];
     unsigned literal_count = LITERAL_SYMBOLS, distance_count = DISTANCE_SYMBOLS, i, count;
     if (type == FIXED_BLOCK) {
@@ -118,7 +120,8 @@ static int read_codes(struct input *in, unsigned type, struct code *literals, st
     } else {
         literal_count = 257 + take_bits(in, 5), distance_count = 1 + take_bits(in, 5);
         count = 4 + take_bits(in, 4);
-        for (i = 0; i < sizeof order; i++) lengths[order[i]] = (uint8_t)(i < count ? take_bits(in, 3) : 0);
+        for (i = 0; i < sizeof order; i++)
+            lengths[order[i]] = (uint8_t)(i < count ? take_bits(in, 3) : 0);
         if (!build_code(distances, lengths, sizeof order)) return 0; /* the code of the lengths */
         for (i = 0; i < literal_count + distance_count; i += count) {
             unsigned bits = advance(in, 0), entry = find_entry(distances, bits);
@@ -140,7 +143,7 @@ static int read_codes(struct input *in, unsigned type, struct code *literals, st
            build_code(distances, lengths + literal_count, distance_count);
 }
 
-/* Decodes a block to `out`, which lies between `start` and `end`. Returns where it ends, or NULL. */
+/* Decodes a block to `out`, between `start` and `end`. Returns where the block ends, or NULL. */
 static NOINLINE uint8_t *decode_block(struct input *in, const struct code *literals,
                                       const struct code *distances, const uint8_t *start,
                                       uint8_t *out, const uint8_t *end)
@@ -150,10 +153,11 @@ static NOINLINE uint8_t *decode_block(struct input *in, const struct code *liter
         31, 35, 43, 51, 59, 67, 83, 99, 115, 131, 163, 195, 227, 258};
     static const uint8_t length_bits[29] = {0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3,
         3, 4, 4, 4, 4, 5, 5, 5, 5, 0};
-    static const uint16_t least_distance[30] = {1, 2, 3, 4, 5, 7, 9, 13, 17, 25, 33, 49, 65, 97, 129,
-        193, 257, 385, 513, 769, 1025, 1537, 2049, 3073, 4097, 6145, 8193, 12289, 16385, 24577};
-    static const uint8_t distance_bits[30] = {0, 0, 0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7, 8,
-        8, 9, 9, 10, 10, 11, 11, 12, 12, 13, 13};
+    static const uint16_t least_distance[30] = {1, 2, 3, 4, 5, 7, 9, 13, 17, 25, 33, 49, 65, 97,
+        129, 193, 257, 385, 513, 769, 1025, 1537, 2049, 3073, 4097, 6145, 8193, 12289, 16385,
+        24577};
+    static const uint8_t distance_bits[30] = {0, 0, 0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7,
+        8, 8, 9, 9, 10, 10, 11, 11, 12, 12, 13, 13};
     const uint16_t *fast_literals = literals->fast, *fast_distances = distances->fast;
     unsigned position = in->position;
 #define DROP_BITS(count) (bits >>= (count), position += (count))
@@ -168,7 +172,8 @@ static NOINLINE uint8_t *decode_block(struct input *in, const struct code *liter
                 if (out == end) return NULL;
                 *out++ = (uint8_t)(entry / 16);
                 DROP_BITS(entry % 16);
-            } while (++i < 5 && (entry = fast_literals[LOW_BITS(bits, FAST_BITS)]) < 16 * END_OF_BLOCK);
+            } while (++i < 5 &&
+                     (entry = fast_literals[LOW_BITS(bits, FAST_BITS)]) < 16 * END_OF_BLOCK);
             continue;
         }
         DROP_BITS(entry % 16);
@@ -187,7 +192,7 @@ static NOINLINE uint8_t *decode_block(struct input *in, const struct code *liter
         position += distance_bits[symbol];
 
         if (distance > (size_t)(out - start) || length > (size_t)(end - out)) return NULL;
-        if (distance >= 8 && (size_t)(end - out) >= length + 16) { /* copying too much is harmless */
+        if (distance >= 8 && (size_t)(end - out) >= length + 16) { /* room to copy too much */
             uint8_t *to = out;
             out += length;
             do {
@@ -220,8 +225,8 @@ static uint8_t *copy_block(struct input *in, uint8_t *out, const uint8_t *end)
 }
 
 /* Returns whether the payload is exactly one stream, which inflates to exactly `size` bytes. */
-static NOINLINE int inflate_chunk(struct cipher *cipher, const uint8_t *payload, size_t payload_size,
-                                  uint8_t *start, size_t size)
+static NOINLINE int inflate_chunk(struct cipher *cipher, const uint8_t *payload,
+                                  size_t payload_size, uint8_t *start, size_t size)
 {
     struct {
         struct input in;
@@ -231,7 +236,7 @@ static NOINLINE int inflate_chunk(struct cipher *cipher, const uint8_t *payload,
     } work;
     struct input *in = &work.in;
     uint8_t *out = start, *end = start + size;
-    unsigned header;
+    unsigned header, is_last, type;
     int intact;
     in->cipher = cipher, in->payload = payload, in->size = payload_size, in->loaded = 0;
     in->position = 8 * (8 + WINDOW_BYTES);
@@ -241,12 +246,12 @@ static NOINLINE int inflate_chunk(struct cipher *cipher, const uint8_t *payload,
     work.distances.fast = work.fast_distances, work.distances.fast_bits = FAST_DISTANCE_BITS;
     work.distances.symbols = work.distance_symbols;
     do {
-        header = take_bits(in, 3); /* whether the block is the last, and then its type */
-        if (header / 2 == STORED_BLOCK) out = copy_block(in, out, end);
-        else if (header / 2 <= DYNAMIC_BLOCK && read_codes(in, header / 2, &work.literals, &work.distances))
+        header = take_bits(in, 3), is_last = header % 2, type = header / 2;
+        if (type == STORED_BLOCK) out = copy_block(in, out, end);
+        else if (type <= DYNAMIC_BLOCK && read_codes(in, type, &work.literals, &work.distances))
             out = decode_block(in, &work.literals, &work.distances, start, out, end);
         else out = NULL;
-    } while (out && header % 2 == 0);
+    } while (out && !is_last);
     intact = out == end && in->loaded + (in->position + 7) / 8 - sizeof in->window == payload_size;
     wipe(&work, sizeof work);
     return intact;
