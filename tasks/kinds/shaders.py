@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ...core.emit.assets import Asset, Catalog, Plan
-from ...core.emit.sets import archive_files, plan_set
+from ...core.emit.file_names import archive_files
 from ...core.errors import UserError
 from ...core.files import Files
 from ...core.globs import without
@@ -45,6 +45,8 @@ class Options(StorageOptions):
 
 
 def plan(name: str, options: Options, files: Files) -> Plan:
+    from ...core.emit.sets import plan_set
+
     spirv, remarks = _build(options, files)
     catalog = Catalog.of(Asset.of(*named) for named in spirv.items())
     planned = plan_set(name, catalog, options.storage, files, shard_bytes=_SHARD_BYTES)
