@@ -1,4 +1,4 @@
-"""Nothing to do, save to output in watch, many targets, and CMake."""
+"""Nothing to do, save to output in watch, and many targets."""
 
 import os
 import random
@@ -24,12 +24,6 @@ def task_copy():
         source, copy = f"kernels/{name}", f"out/{name}"
         yield dict(name=name, file_dep=[source], targets=[copy],
                    actions=[(lambda a, b: shutil.copyfile(a, b) and None, [source, copy])])
-"""
-CMAKE_LISTS = """
-cmake_minimum_required(VERSION 3.21)
-project(app C)
-find_package(Bakein REQUIRED)
-bakein_add_library(assets CONFIG bakein.toml)
 """
 NET = '[params.net]\nsource = "net.safetensors"\n'
 
@@ -133,23 +127,3 @@ def case_many_targets(bench: Bench) -> Iterator[Row]:
         _settle("doit", root)
     few, many = bench.race(*steps)
     yield Row("500 targets, nothing to do", many, "10 x the time of 50", 10 * few, 1)
-
-
-def case_cmake(bench: Bench) -> Iterator[Row]:
-    ninja, costs = bench.peer("ninja"), []
-    for scale in (1, 10):
-        root = bench.project(KERNELS + NET, str(scale))
-        write_kernels(root, 50 * scale)
-        _write_model(root, 50 * scale)
-        (root / "CMakeLists.txt").write_text(CMAKE_LISTS)
-        call('cmake -B out -G Ninja -DBakein_DIR="$(bakein cmake-dir)"', root)()
-        build = call("cmake --build out -j 2", root)
-        kernel = next((root / "kernels").glob("*.cl"))
-        costs += bench.race(build, before=call([ninja, "-C", "out", "clean"], root))
-        costs += bench.race(build, before=lambda kernel=kernel: _append_to(kernel))
-    clean, edit, clean_large, edit_large = costs
-    (idle, floor) = bench.race(build, call("python -c pass", root))
-    case = "CMake and Ninja, 500 kernels and 500 MB of weights"
-    yield Row(f"{case}, to a library", clean_large, "10 x a tenth's time", 10 * clean, 1)
-    yield Row(f"{case}, one kernel edited", edit_large, "10 x a tenth's time", 10 * edit, 1)
-    yield Row(f"{case}, nothing to do", idle, "starting Python", floor)

@@ -1,52 +1,98 @@
-"""`bakein build`: the same targets with no dodo.py, and no time spent importing doit."""
+"""`bakein build`: the same targets as doit builds, with no dodo.py and a quicker start."""
 
+import os
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 
+from ...core.errors import UserError, about
+from ...core.files import Files
+from ...core.output import write_file
 from ..console import say
-from ..engine.builder import ATTEMPTS, Builder
+from ..engine.builder import Builder
 from ..engine.disk import Disk
 from ..engine.report import build_aloud, prune_aloud
-from .selection import add_selection, selected
+from ..project.project import Project, Target
+from .bazel_folders import avoid_objects, fill_folders
+from .depfile import remove_depfile, write_depfile
+from .flat_folder import flat_names, link_into
+from .selection import add_selection, selected, warn_of_doit_tasks
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_selection(parser)
-    parser.add_argument(
-        "--depfile", metavar="FILE", help="write a Make rule by which FILE depends on every input"
-    )
-    parser.add_argument(
-        "--list", action="store_true", help="only print the outputs that are known in advance"
-    )
+    add = parser.add_argument_group("for other build systems").add_argument
+    add("--depfile", metavar="FILE", help="write a rule by which Make or Ninja always asks bakein")
+    add("--list", action="store_true", help="only print the outputs that are known in advance")
+    add("--listed", metavar="FILE", help="--list saves its list here; a build fails if it differs")
+    add("--flat", metavar="DIR", help="also link the generated code into this one folder")
+    add("--bazel", metavar="DIR", help="fill the folders that bakein_library declares")
 
 
 def run(args: Namespace) -> int:
+    succeeded = False
+    try:
+        succeeded = (_list if args.list else _build_for_bazel if args.bazel else _build)(args)
+    finally:
+        if args.depfile and not succeeded:  # it is also the stamp of a good build
+            remove_depfile(args.depfile)
+    return 0 if succeeded else 1
+
+
+def _list(args: Namespace) -> bool:
+    _, targets = selected(args)
+    if args.listed:
+        write_file(args.listed, [_listing(targets).encode()])
+    say("\n".join(flat_names(targets)) if args.flat else _listing(targets))
+    return True
+
+
+def _build(args: Namespace) -> bool:
     project, targets = selected(args)
-    if args.list:
-        say("\n".join(f"{t.name}/{name}" for t in targets for name in t.known_files()))
-        return 0
+    if args.listed and Files().read(args.listed) != _listing(targets).encode():
+        with suppress(OSError):
+            os.utime(args.config)  # build systems configure again when it is newer
+        raise UserError(
+            "gives other files than when this build was configured; build again", args.config
+        )
+    builders = _builders(project, targets)
+    if (rebuilt := _update(builders)) is None:
+        return False
+    if args.flat:
+        link_into(args.flat, project, builders)
+    if args.depfile:
+        write_depfile(args.depfile, project, builders, rebuilt > 0)
+    return True
+
+
+def _build_for_bazel(args: Namespace) -> bool:
+    from tempfile import TemporaryDirectory
+
+    with about(args.bazel), TemporaryDirectory(dir=args.bazel) as args.output:
+        project, _ = selected(args)
+        avoid_objects(project)
+        builders = _builders(project, project.select(args.tasks))
+        if succeeded := _update(builders) is not None:
+            fill_folders(args.bazel, builders)
+        return succeeded
+
+
+def _builders(project: Project, targets: list[Target]) -> list[Builder]:
+    warn_of_doit_tasks(project, targets)
     prune_aloud(project)
     disk = Disk(project)
-    builders = [Builder(target, disk) for target in targets]
-    if not args.depfile:
-        return 0 if _build(builders) else 1
-
-    from .depfile import remove_depfile, write_depfile
-
-    # Make trusts all that is older than the depfile, so look once more after writing it.
-    for _ in range(ATTEMPTS):
-        remove_depfile(args.depfile)
-        if not _build(builders):
-            return 1
-        write_depfile(args.depfile, disk, builders)
-        disk.invalidate()
-        if not any(builder.why_stale() for builder in builders):
-            return 0
-    remove_depfile(args.depfile)  # so that Make calls us again
-    return 0
+    return [Builder(target, disk) for target in targets]
 
 
-def _build(builders: list[Builder]) -> bool:
+def _update(builders: list[Builder]) -> int | None:
+    """Build the targets that are out of date. Return how many were, or None if one fails."""
+    count = 0
     for builder in builders:
-        if (reasons := builder.why_stale()) and build_aloud(builder, reasons).error:
-            return False
-    return True
+        if reasons := builder.why_stale():
+            if build_aloud(builder, reasons).error:
+                return None
+            count += 1
+    return count
+
+
+def _listing(targets: list[Target]) -> str:
+    return "\n".join(f"{target.name}/{name}" for target in targets for name in target.known_files())

@@ -1,71 +1,76 @@
-"""A Make rule that tells Make, Ninja and CMake when to call us. Its target is the file itself."""
+"""The file that `bakein build --depfile` writes: a Make rule whose target is the file itself.
+
+File times miss a moved-in file or a changed variable, so the rule is always out of date: it depends
+on names that are never files. Those names are digests of the outputs, which tells the next run
+what the build tool has already seen.
+"""
 
 import os
 import re
-from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 
+from ...core.digests import digest
 from ...core.errors import UserError, about
+from ...core.files import relative
 from ...core.output import write_file
 from ..engine.builder import Builder
-from ..engine.disk import Disk
-from ..engine.facts import Matches, file_of
+from ..engine.facts import file_of
+from ..project.project import Project
 
-# These are syntax to Make, which takes `?` in their place as a wildcard. Ninja then finds no such
-# file, and so calls us on every build.
-_UNSPELLABLE = re.compile(r"[\x00-\x1f\\;=%|\[]|:(?!/)|\)$")
+_ALWAYS = "bakein-always"
+_OUTPUT_MARK = re.compile(r"(?m)^(bakein-[0-9a-f]+):$")
+_PLAIN_PATH = re.compile(r"[\w./+-]+")  # anything else is syntax to Make or to Ninja
 
 
-def write_depfile(path: str, disk: Disk, builders: list[Builder]) -> None:
-    wanted = {disk.project.config, os.path.dirname(os.path.dirname(__file__))}
-    for builder in builders:
-        wanted.update(_inputs(builder, disk))
-    # After a link, `..` leads elsewhere than its spelling says.
-    wanted |= {os.path.realpath(disk.abs_path(each)) for each in wanted if "/../" in each}
-    places = {_nearest_existing(disk.abs_path(each)) for each in wanted}
-    places |= {folder for place in places for folder in _holders_of_links(place)}
-    words = sorted({_spell(_UNSPELLABLE.sub("?", place)) for place in places})
-    rule = " \\\n  ".join([_spell(path.replace(os.sep, "/")) + ":", *words])
-    # A rule for each input keeps Make going when one is deleted.
+def write_depfile(path: str, project: Project, builders: list[Builder], rebuilt: bool) -> None:
+    """Write the rule, and give the current time to each output that the build tool has not seen."""
+    outputs = {
+        f"bakein-{digest(f'{name} {content}'.encode())}": builder.folder.file(name)
+        for builder in builders
+        for name, content in builder.outputs().items()
+    }
+    seen = _marks_in(path)
+    if seen == outputs.keys() and not rebuilt:
+        return
+    # A folder restored from a cache has old times, which would hide its bytes from the compiler.
+    unseen = [outputs[mark] for mark in outputs.keys() - seen] if seen else []
+    words = [_ALWAYS, *outputs, *_inputs(project, builders)]
+    rule = " \\\n  ".join([f"{_escape(path)}:", *words])
+    # Without a rule of its own, a name that is not a file would stop Make.
     write_file(path, [os.fsencode(rule + "\n" + "".join(f"{word}:\n" for word in words))])
+    for file in [*unseen, path]:  # Make reads its wildcards again only if the depfile is newer
+        with about(file):
+            os.utime(file)
 
 
 def remove_depfile(path: str) -> None:
     with about(path), suppress(FileNotFoundError):
-        if os.path.lexists(path) and not os.path.isfile(path):
-            raise UserError("is not a file")
-        os.unlink(path)
+        if os.path.isfile(path):
+            os.unlink(path)
 
 
-def _inputs(builder: Builder, disk: Disk) -> Iterator[str]:
-    yield os.path.realpath(builder.folder.abs_path)  # its time moves when an output is deleted
-    for question in builder.facts():
-        if not isinstance(question, Matches):
-            yield from filter(None, [file_of(question)])
-            continue
-        yield from disk.answer(question) or ()
-        listed = disk.listed[question.pattern]
-        # A build tree changes on every build, and would make Make call us on every build too.
-        trees = tuple(f"{f}/" for f, names in listed.items() if f and "CMakeCache.txt" in names)
-        yield from (folder for folder in listed if not f"{folder}/".startswith(trees))
+def _marks_in(path: str) -> set[str] | None:
+    """Return the outputs' marks in an earlier depfile, or None if there is no such file."""
+    if not os.path.lexists(path):
+        return None
+    if not os.path.isfile(path):
+        raise UserError("is not a file", path)
+    with about(path), open(path, "rb") as file:
+        return set(_OUTPUT_MARK.findall(os.fsdecode(file.read())))
 
 
-def _nearest_existing(place: str) -> str:
-    """For a file whose absence matters, the folder that would change if it appeared."""
-    place = os.path.abspath(place).replace(os.sep, "/")
-    while not os.path.exists(place):
-        place = os.path.dirname(place)
-    return place
+def _inputs(project: Project, builders: list[Builder]) -> list[str]:
+    """Return the inputs as a Makefile would name them, so that their own rules run first."""
+    root = relative(project.root, os.getcwd())
+    files = {
+        file
+        for builder in builders
+        for question, answer in builder.facts().items()
+        if answer and (file := file_of(question)) and not project.is_generated(file)
+    }
+    paths = (os.path.normpath(os.path.join(root, file)).replace(os.sep, "/") for file in files)
+    return sorted(path for path in paths if _PLAIN_PATH.fullmatch(path) and os.path.isfile(path))
 
 
-@cache
-def _holders_of_links(place: str) -> tuple[str, ...]:
-    """Build tools follow a link, so only its folder shows that it now points at an older file."""
-    folder = os.path.dirname(place)
-    above = _holders_of_links(folder) if folder != place else ()
-    return (*above, folder) if os.path.islink(place) else above
-
-
-def _spell(path: str) -> str:
-    return re.sub(r"[ #]", r"\\\g<0>", path).replace("$", "$$")
+def _escape(path: str) -> str:
+    return re.sub(r"[ #]", r"\\\g<0>", path.replace(os.sep, "/")).replace("$", "$$")

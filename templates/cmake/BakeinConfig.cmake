@@ -9,16 +9,28 @@ if(CMAKE_VERSION VERSION_LESS 3.21)
 endif()
 cmake_policy(VERSION 3.21...3.31)
 
+# The command runs on the host. Prefer the one that was installed with this file. The result is not
+# cached, so that it follows Bakein_DIR to another install.
+find_program(BAKEIN_EXECUTABLE bakein NO_CACHE NO_CMAKE_FIND_ROOT_PATH NO_DEFAULT_PATH
+  PATHS "${CMAKE_CURRENT_LIST_DIR}/../../../../../../bin"
+        "${CMAKE_CURRENT_LIST_DIR}/../../../../../Scripts"
+        "${CMAKE_CURRENT_LIST_DIR}/../../.venv/bin")
+find_program(BAKEIN_EXECUTABLE bakein NO_CACHE NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+set(_BAKEIN_COMMAND "${BAKEIN_EXECUTABLE}" CACHE INTERNAL "BAKEIN_EXECUTABLE, for every folder")
+
+# Script mode, in which ESP-IDF first reads each component, has no languages and no targets.
+if(CMAKE_SCRIPT_MODE_FILE)
+  function(bakein_add_library)
+  endfunction()
+  return()
+endif()
+
 if(NOT CMAKE_C_COMPILER_LOADED)
   enable_language(C)
 endif()
 
-# The command runs on the host. Prefer the one that was installed with this file.
-find_program(BAKEIN_EXECUTABLE bakein REQUIRED NO_CMAKE_FIND_ROOT_PATH
-  HINTS "${CMAKE_CURRENT_LIST_DIR}/../../../../../../bin"
-        "${CMAKE_CURRENT_LIST_DIR}/../../../../../Scripts"
-        "${CMAKE_CURRENT_LIST_DIR}/../../.venv/bin"
-  DOC "The bakein command")
+include("${CMAKE_CURRENT_LIST_DIR}/encoding.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/thin_archive.cmake")
 
 function(bakein_add_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "CONFIG;SHARDS" "")
@@ -33,14 +45,11 @@ function(bakein_add_library name)
   endif()
   get_filename_component(config "${arg_CONFIG}" ABSOLUTE)
   set(output "${CMAKE_CURRENT_BINARY_DIR}/${name}.bakein")
-  set(command "${BAKEIN_EXECUTABLE}" build -c "${config}" -o "${output}" --shards "${arg_SHARDS}")
-  _bakein_check_asm()
-  if(BAKEIN_USE_ASM)
-    list(APPEND command --asm)
-  endif()
+  _bakein_encoding_flags(encoding_flags)
+  set(command "${_BAKEIN_COMMAND}" build -c "${config}" -o "${output}" --shards "${arg_SHARDS}"
+    ${encoding_flags} --listed "${output}.list")
 
   # With the shards fixed, the list of files follows from the config alone.
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${config}")
   execute_process(COMMAND ${command} --list ENCODING UTF-8
     RESULT_VARIABLE failed OUTPUT_VARIABLE listing ERROR_VARIABLE complaint)
   if(failed)
@@ -48,27 +57,41 @@ function(bakein_add_library name)
   endif()
   string(REGEX MATCHALL "[^\r\n]+" files "${listing}")
   list(TRANSFORM files PREPEND "${output}/")
+  _bakein_follow_config(${name} "${config}" "${output}.toml" first_step)
 
-  # The depfile is also the stamp. The sources are by-products, touched only when they change.
-  set(stamp "${CMAKE_CURRENT_BINARY_DIR}/${name}.bakein.d")
-  set(forget_old_inputs "")
-  if(CMAKE_GENERATOR MATCHES "Make")
-    # CMake adds each depfile to those before it, so a deleted input would rerun us for ever.
-    set(forget_old_inputs COMMAND "${CMAKE_COMMAND}" -E rm -f
-      "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}_bake.dir/compiler_depend.internal")
-  endif()
-  add_custom_command(OUTPUT "${stamp}" BYPRODUCTS ${files} DEPFILE "${stamp}" DEPENDS "${config}"
-    COMMAND ${command} --depfile "${stamp}" ${forget_old_inputs} COMMENT "Baking ${name}" VERBATIM)
-  add_custom_target(${name}_bake DEPENDS "${stamp}")
+  # A custom target runs on every build, and bakein touches only the files whose bytes change.
+  # CMake has no need of the depfile's rule, but bakein notes there what it has handed over.
+  add_custom_target(${name}_bake ${first_step} COMMAND ${command} --depfile "${output}.d"
+    BYPRODUCTS ${files} COMMENT "Baking ${name}" VERBATIM)
 
   _bakein_define_library(${name} ${files})
   add_dependencies(${name} ${name}_bake)
   set_property(TARGET ${name} PROPERTY BAKEIN_OUTPUT "${output}")
 endfunction()
 
+# Makes CMake configure again when the config's bytes change, even if its time does not, by
+# comparing it with a copy. Sets `first_step` to any command that must run before bakein does.
+function(_bakein_follow_config name config copy first_step)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${config}")
+  file(COPY_FILE "${config}" "${copy}" ONLY_IF_DIFFERENT)
+  file(CHMOD "${copy}" PERMISSIONS OWNER_READ OWNER_WRITE)
+  set(${first_step} "" PARENT_SCOPE)
+  if(CMAKE_GENERATOR MATCHES "Ninja")
+    # Ninja brings the inputs of build.ninja up to date before all else.
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${copy}")
+    add_custom_target(${name}_config
+      COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${config}" "${copy}"
+      BYPRODUCTS "${copy}" COMMENT "Checking the config of ${name}" VERBATIM)
+  elseif(CMAKE_GENERATOR MATCHES "Makefiles")
+    # Make reads each target's rules only when it comes to that target.
+    set(${first_step} COMMAND "${CMAKE_COMMAND}" -E compare_files "${config}" "${copy}"
+      || "${CMAKE_COMMAND}" "${CMAKE_BINARY_DIR}" PARENT_SCOPE)
+  endif()
+endfunction()
+
 function(_bakein_define_library name)
   set(sources ${ARGN})
-  list(FILTER sources INCLUDE REGEX "\\.(c|cc|S)$")
+  list(FILTER sources INCLUDE REGEX "\\.(c|cc|S|obj)$")
   if(NOT sources)
     add_library(${name} INTERFACE)
     return()
@@ -82,25 +105,29 @@ function(_bakein_define_library name)
   list(REMOVE_DUPLICATES folders)
   target_include_directories(${name} PUBLIC "$<BUILD_INTERFACE:${folders}>")
   set_property(TARGET ${name} PROPERTY UNITY_BUILD OFF) # it would undo the sharding
+  if(NOT sources MATCHES "\\.cc(;|$)")
+    set_property(TARGET ${name} PROPERTY LINKER_LANGUAGE C) # objects alone name no language
+  endif()
 
   # The C compiler assembles, so a toolchain file need not repeat its flags for ASM.
   list(FILTER sources INCLUDE REGEX "\\.S$")
-  set_source_files_properties(${sources} PROPERTIES
-    LANGUAGE C COMPILE_OPTIONS "-xassembler-with-cpp" SKIP_PRECOMPILE_HEADERS ON)
+  foreach(source IN LISTS sources)
+    set(options -xassembler-with-cpp)
+    if(CMAKE_C_COMPILER_ID STREQUAL "GNU") # old ones, such as AVR's, keep -I from the assembler
+      cmake_path(GET source PARENT_PATH folder)
+      list(APPEND options -Xassembler "-I${folder}")
+    endif()
+    set_source_files_properties("${source}" PROPERTIES
+      LANGUAGE C COMPILE_OPTIONS "${options}" SKIP_PRECOMPILE_HEADERS ON)
+  endforeach()
 
-  # Fit for a shared library; but in firmware, position independence would move tables into RAM.
+  # Firmware is left as it is: position independence would move its tables into RAM, and its
+  # tools read archives themselves. Zephyr claims shared libraries if it has loadable extensions.
   get_property(has_shared_libraries GLOBAL PROPERTY TARGET_SUPPORTS_SHARED_LIBS)
-  if(has_shared_libraries AND NOT DEFINED CMAKE_POSITION_INDEPENDENT_CODE)
-    set_property(TARGET ${name} PROPERTY POSITION_INDEPENDENT_CODE ON)
-  endif()
-endfunction()
-
-function(_bakein_check_asm)
-  if(NOT DEFINED BAKEIN_USE_ASM)
-    set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
-    try_compile(BAKEIN_USE_ASM "${CMAKE_CURRENT_BINARY_DIR}"
-      "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/incbin_probe.c"
-      COMPILE_DEFINITIONS "-xassembler-with-cpp")
-    message(STATUS "bakein: the C compiler assembles .incbin: ${BAKEIN_USE_ASM}")
+  if(has_shared_libraries AND NOT CMAKE_SYSTEM_NAME MATCHES "^Generic")
+    if(NOT DEFINED CMAKE_POSITION_INDEPENDENT_CODE)
+      set_property(TARGET ${name} PROPERTY POSITION_INDEPENDENT_CODE ON)
+    endif()
+    _bakein_make_thin(${name})
   endif()
 endfunction()
