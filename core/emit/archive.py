@@ -36,11 +36,10 @@ class Entry(NamedTuple):
     data: Packed
 
 
-def pack_entry(
-    asset: Asset, content_hash: str, packer: Packer, shared: Mapping[bytes, str]
-) -> Entry:
+def pack_entry(asset: Asset, packer: Packer, hashed: bool, shared: Mapping[bytes, str]) -> Entry:
     """Pack an asset, leaving out those of its pieces that `shared` has a hash for."""
     _check_size(asset.size, repr(asset.name))
+    content_hash = packer.hash(asset.chunks()) if hashed else ""
     size, chunks, inserts = asset.size, asset.chunks, []
     if asset.pieces:
         own = bytearray()
@@ -59,7 +58,8 @@ class Summary(NamedTuple):
     """What a build needs to know of an archive that it does not have to write."""
 
     size: int
-    digest: str
+    tag: str  # identifies its bytes, and is known without a pass over them
+    digest: str  # of its bytes, if that was asked for, and otherwise the tag
     data_sizes: list[int]
 
 
@@ -88,9 +88,14 @@ class Archive:
             yield from entry.data.chunks()
             yield self._ending
 
-    def summary(self) -> Summary:
-        data_sizes = [entry.data.stored_size for entry in self.entries]
-        return Summary(self.size, digest_chunks(self.chunks()), data_sizes)
+    def tag(self) -> str:
+        return digest_chunks([self._start, *(entry.data.tag for entry in self.entries)])
+
+    def summary(self, digested: bool) -> Summary:
+        tag, data_sizes = self.tag(), [entry.data.stored_size for entry in self.entries]
+        return Summary(
+            self.size, tag, digest_chunks(self.chunks()) if digested else tag, data_sizes
+        )
 
 
 def _check_size(size: int, subject: str) -> None:

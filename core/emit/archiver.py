@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from ..ctext import name_bytes
 from ..digests import digest
+from ..errors import UserError
 from ..files import Files
 from ..pack.packer import Packer
 from ..steps import step_key
 from .archive import Archive, Entry, Summary, pack_entry
 from .assets import Asset, Catalog, Members, StoredAsset
+from .encodings import ENCODINGS
 from .shards import default_shards, map_shards, shard_of
 from .storage import Storage
 
@@ -61,6 +63,8 @@ class Archiver:
         self._packer = Packer(key, storage.compressed, files.steps, compressor)
         self._packing = self._packer.fingerprint()  # changes with the key and the compressor
         self._alignment = 1 if storage.packed else storage.align
+        # Only a payload's name needs the digest of an archive, which takes a pass over it.
+        self._digested = ENCODINGS[storage.encoding].shared_payload_bytes is not None
         self._total_bytes, pieces = self._survey()
         self._piece_hashes = {text: self._piece_hash(text) for text in pieces}
 
@@ -77,7 +81,7 @@ class Archiver:
             for held in zip(split.shards, map(tuple, pieces), strict=True)
         ]
         large = [group for group in groups if not group.shard]
-        packed = iter(map_shards(self._large_shard, large, self._total_bytes))
+        packed = iter(map_shards(self._large_shard, large, self._total_bytes, len(split.places)))
         return [group.shard or next(packed) for group in groups]
 
     def stored(self, shard: Shard) -> Iterator[StoredAsset]:
@@ -121,28 +125,36 @@ class Archiver:
         repeats = [len(text) for asset in assets for text in self._shared_pieces(asset)]
         if sum(asset.size for asset in assets) - sum(repeats) >= _STEP_FROM_BYTES:
             return _Group(assets, len(pieces), None)
-        entries = [
-            *(self._entry(member, lambda member=member: self._load(member)) for member in members),
-            *(self._entry(text, partial(Asset.of, "", text)) for text in pieces),
-        ]
-        archive = self._archive(entries)
-        shard = Shard(assets, len(pieces), lambda: archive, archive.summary())
+        archive = self._archive([self._remembered_entry(asset) for asset in assets])
+        shard = Shard(assets, len(pieces), lambda: archive, archive.summary(self._digested))
         return _Group(assets, len(pieces), shard)
 
-    def _entry(self, source: tuple[str, str] | bytes, load: Callable[[], Asset]) -> Entry:
-        return self._memo(("entry", self._packing, source), lambda: self._pack(load()))
+    def _remembered_entry(self, asset: Asset) -> Entry:
+        name = ("entry", self._packing, asset.name, asset.digest)
+        return self._memo(name, partial(self._pack, asset))
 
     def _large_shard(self, group: _Group) -> Shard:
         """Return a shard that is packed only if its summary is not kept, or it must be written."""
-        archive = cache(lambda: self._archive([self._pack(asset) for asset in group.assets]))
-        outline = [(asset.name, asset.digest) for asset in group.assets]
-        key = step_key("archive", self._packing, self._contents, self._alignment, outline)
-        summary = self._steps.run(key, lambda: json.dumps(archive().summary()).encode())
-        return Shard(group.assets, group.piece_count, archive, Summary(*json.loads(bytes(summary))))
+        pack = cache(lambda: self._archive([self._pack(asset) for asset in group.assets]))
+        settings = self._packing, self._contents, self._alignment, self._digested
+        key = step_key("archive", settings, [(asset.name, asset.digest) for asset in group.assets])
+
+        def summarise() -> bytes:
+            return json.dumps(pack().summary(self._digested)).encode()
+
+        summary = Summary(*json.loads(bytes(self._steps.run(key, summarise))))
+
+        @cache
+        def archive() -> Archive:
+            if pack().tag() != summary.tag:  # a mapped file changed while the summary was made
+                self._steps.put(key, [summarise()])
+                raise UserError("an input changed while it was being packed; build again")
+            return pack()
+
+        return Shard(group.assets, group.piece_count, archive, summary)
 
     def _pack(self, asset: Asset) -> Entry:
-        content_hash = self._packer.hash(asset.chunks()) if self._contents.hashes else ""
-        return pack_entry(asset, content_hash, self._packer, self._piece_hashes)
+        return pack_entry(asset, self._packer, self._contents.hashes, self._piece_hashes)
 
     def _archive(self, entries: list[Entry]) -> Archive:
         return Archive(entries, self._alignment, self._contents.nul and not self._storage.packed)

@@ -38,7 +38,7 @@ def plan_params(
     for array in arrays:
         shards[shard_of(array.tensor.name, count)].append(array)
     digests: dict[str, str] = {}
-    for found in map_shards(partial(_digests, endian=storage.endian), shards, total):
+    for found in map_shards(partial(_digests, endian=storage.endian), shards, total, len(arrays)):
         digests |= found
 
     def asset_of(array: Array) -> Asset:

@@ -12,7 +12,7 @@ _FOLDER = templates.__path__[0]
 
 
 class _BytecodeCache(jinja2.FileSystemBytecodeCache):
-    """Compiling templates is a tenth of a small build. As with .pyc files, a cache is optional."""
+    """Saves a tenth of a small build's time. If it cannot be written, the build goes on."""
 
     def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
         with suppress(OSError):

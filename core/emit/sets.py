@@ -10,7 +10,6 @@ from .archiver import Archiver, Contents
 from .arrays import Array, size_in_binary
 from .assets import Catalog, Plan
 from .encodings import ENCODINGS
-from .file_names import archive_files as archive_files
 from .file_names import runtime_file, shard_file
 from .storage import Storage
 from .store import distinct, from_template, store
@@ -72,7 +71,7 @@ def plan_archives(
     sources: list[Output] = []
     for index, shard in enumerate(shards):
         name, file = f"{prefix}_shard{index}", shard_file(target, index, storage)
-        size, content, _ = shard.summary
+        size, content = shard.summary.size, shard.summary.digest
         arrays.append(Array.of_bytes(prefix, name, size, lambda s=shard: s.archive().chunks()))
         sources += store(target, file, arrays[-1:], {name: content}, private)
 

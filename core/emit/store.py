@@ -18,7 +18,10 @@ _TEXT_PER_BYTE = 5  # roughly
 def store(
     target: str, file: str, arrays: Sequence[Array], digests: Mapping[str, str], storage: Storage
 ) -> list[Output]:
-    """Return any payloads, then the source. `digests` has that of each array's stored bytes."""
+    """Return any payloads, then the source.
+
+    `digests` identifies each array's stored bytes. For payloads, it must be their own digest.
+    """
     encoding = ENCODINGS[storage.encoding]
     payloads: list[Output] = []
     places: Places = {}
