@@ -33,10 +33,10 @@ def case_convolution(bench: Bench) -> Iterator[Row]:
 
 
 def case_integers(bench: Bench) -> Iterator[Row]:
-    for dtype in (np.int32, np.int8):
+    for dtype, target in ((np.int32, 1.0), (np.int8, 2.0)):
         limits = np.iinfo(dtype)
         values = np.random.default_rng(2).integers(limits.min, limits.max, COUNT, dtype)
-        yield from _race(bench, f"20M i{limits.bits}", values, 1.0)
+        yield from _race(bench, f"20M i{limits.bits}", values, target)
 
 
 def case_growth(bench: Bench) -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""Every element type, once. Names are numpy's, ml_dtypes' or, for quantised blocks, GGUF's."""
+"""The element types. Their names are numpy's, ml_dtypes' or, for blocks, GGUF's."""
 
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ class DType(NamedTuple):
 
 
 # GGML's quantised blocks: the type's number in a GGUF file, then a block's bytes and elements.
+# These follow ggml.h and ggml-common.h. The gguf package lags behind them.
 GGML_BLOCKS = {
     "Q4_0": (2, 18, 32),
     "Q4_1": (3, 20, 32),

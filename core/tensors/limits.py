@@ -17,7 +17,7 @@ MAX_EXPANSION = 1 << 32  # bytes that one file's sparse tensors or splats stand 
 
 
 class Expansion:
-    """Adds up what one file's sparse tensors come to."""
+    """Limits the total size of one file's sparse tensors, counted as dense ones."""
 
     def __init__(self) -> None:
         self._total = 0
@@ -66,14 +66,14 @@ def check_size(name: str, dtype: DType, shape: Sequence[int], size: int) -> None
 
 
 def checked(name: str, dtype: DType, shape: Sequence[int], data: Bytes) -> Tensor:
-    """A tensor over the bytes, once its shape is found to be sound and to fit them exactly."""
+    """Return a tensor over the bytes. Its shape must be valid, and fit them exactly."""
     shape = check_shape(name, shape)
     check_size(name, dtype, shape, len(data))
     return Tensor(name, dtype, shape, lambda: (data,))
 
 
 def unusable(name: str, kind: str, shape: Sequence[int], path: str, why: str = "") -> Tensor:
-    """A tensor of a type that has no C array, such as strings: listed, but an error to use."""
+    """Return a tensor that is listed but is an error to use, such as one of strings."""
     why = why or (
         f"holds {kind} values, which bakein has no type for; "
         "leave it out with `exclude`, or with --exclude for `bakein convert`"

@@ -1,4 +1,4 @@
-"""Room to put a whole tensor in order, for the few layouts that cannot be read in order."""
+"""Buffers for a whole tensor, for the few layouts that cannot be read from front to back."""
 
 import mmap
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ MAX_IN_MEMORY = 16 * PIECE
 
 
 def gathered(pieces: Iterable[Bytes], size: int) -> memoryview:
-    """The pieces, of `size` bytes in all, as one writable buffer; a large one is a mapped file."""
+    """Return the pieces, `size` bytes in all, as one writable buffer. A large one is a file."""
     if size <= MAX_IN_MEMORY:
         return memoryview(bytearray().join(pieces))
     with TemporaryFile() as file:
@@ -21,5 +21,5 @@ def gathered(pieces: Iterable[Bytes], size: int) -> memoryview:
 
 
 def zeros(size: int) -> memoryview:
-    # Really written: a full disk is then an error, where a write to a mapped hole is a crash.
+    # The zeros are really written, so that a full disk is an error and not a crash later on.
     return gathered((bytes(min(PIECE, size - done)) for done in range(0, size, PIECE)), size)

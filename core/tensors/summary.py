@@ -17,11 +17,13 @@ class Summary(NamedTuple):
 
 def summarise(tensor: Tensor) -> Summary:
     ends, nans, infinities, left = [], 0, 0, tensor.count
-    whole = "int" in tensor.dtype.name or tensor.dtype.name == "bool"
+    is_integer = "int" in tensor.dtype.name or tensor.dtype.name == "bool"
     for piece in tensor.slices():
-        values = (elements if whole else widened)(tensor.dtype, piece)[:left]  # less any padding
+        values = (elements if is_integer else widened)(tensor.dtype, piece)[
+            :left
+        ]  # less any padding
         left -= len(values)
-        if whole:
+        if is_integer:
             values = values if values.itemsize > 1 else values.astype(np.int16)
         else:
             with np.errstate(all="ignore"):
@@ -37,5 +39,5 @@ def summarise(tensor: Tensor) -> Summary:
 
 
 def _number(value: np.generic) -> float:
-    """By way of its shortest text, so that a float32's 0.1 does not show as 0.10000000149."""
+    """Convert through the shortest text, so that a float32's 0.1 is not 0.10000000149."""
     return int(value) if isinstance(value, np.integer) else float(str(value))

@@ -1,4 +1,4 @@
-"""Which module writes a tensor file. Each streams, and the same tensors give the same bytes."""
+"""Picks the module that writes a format. Each streams, and equal tensors give equal bytes."""
 
 import posixpath
 from collections.abc import Iterator, Sequence
@@ -27,7 +27,7 @@ def format_named_by(path: str) -> str | None:
 
 
 def encode(tensors: Sequence[Tensor], format: str, **options: Any) -> Iterator[Bytes]:
-    """A file's bytes. A type or a tensor that the format cannot hold is an error."""
+    """Yield a file's bytes. A type or a tensor that the format cannot hold is an error."""
     if format not in WRITERS:
         raise UserError(f"unknown format {format!r}; {suggestion(format, WRITERS)}")
     check_names(tensors)

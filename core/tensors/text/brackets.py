@@ -7,6 +7,7 @@ from math import prod
 
 import numpy as np
 
+from ...wording import counted
 from ..limits import MAX_RANK
 from .tokens import Block, Span, TextError
 
@@ -16,8 +17,8 @@ _TO_OUTLINE = bytes(code if code in b"[]" else _VALUE for code in range(256))
 
 def outline(block: Block) -> bytes:
     if b"[" not in block.text and b"]" not in block.text:
-        return b"v" * len(block.starts)
-    marks = block.codes.take(_places(block))
+        return b"v" * block.count
+    marks = block.codes.take(_positions(block))
     return marks.tobytes().translate(_TO_OUTLINE)
 
 
@@ -30,7 +31,7 @@ def check_outline(found: bytes, shape: tuple[int, ...], span: Span, header: str)
     elif tokens == count:
         expected = _expected(found, shape)
     else:
-        cause = f"{header} takes {count} value{'s' * (count != 1)}, but there are {tokens}"
+        cause = f"{header} takes {counted(count, 'value')}, but there are {tokens:,}"
         if tokens < count:
             raise TextError(cause, span.start)
         values = np.flatnonzero(np.frombuffer(found, np.uint8) == _VALUE)
@@ -43,7 +44,7 @@ def check_outline(found: bytes, shape: tuple[int, ...], span: Span, header: str)
 
 
 def _expected(found: bytes, shape: tuple[int, ...]) -> bytes:
-    """The outline of the whole shape, with brackets on the axes where `found` begins with them."""
+    """Return the shape's outline, with brackets on the axes where `found` starts with them."""
     if 0 in shape:
         shape = shape[: shape.index(0) + 1]
     start = found[:MAX_RANK]
@@ -57,18 +58,18 @@ def _expected(found: bytes, shape: tuple[int, ...]) -> bytes:
     return group
 
 
-def _places(block: Block) -> np.ndarray:
-    """Where each bracket and token starts."""
+def _positions(block: Block) -> np.ndarray:
+    """Return where each bracket and token starts."""
     marked = (block.codes == _OPEN) | (block.codes == _CLOSE)
-    marked[block.starts] = True
+    marked[1:] |= block.in_token[1:] > block.in_token[:-1]
     return np.flatnonzero(marked)
 
 
 def _offset(span: Span, index: int) -> int:
-    """Where the outline's character at `index` is in the file."""
+    """Return where the outline's character at `index` is in the file."""
     for block in span.blocks():
-        places = _places(block)
-        if index < len(places):
-            return block.offset + int(places[index])
-        index -= len(places)
+        positions = _positions(block)
+        if index < len(positions):
+            return block.offset + int(positions[index])
+        index -= len(positions)
     return span.start

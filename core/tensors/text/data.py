@@ -1,4 +1,4 @@
-"""What stands after the `=`, as a tensor's bytes."""
+"""Reads a tensor's data, which is the text after the `=`."""
 
 import re
 from binascii import unhexlify
@@ -20,7 +20,7 @@ _NOT_HEX = re.compile(b"[^0-9A-Fa-f%b]" % re.escape(SEPARATORS))
 
 
 def read_data(header: Header, span: Span) -> Bytes:
-    """The tensor's bytes or, for a splat or no data at all, the few that repeat."""
+    """Return the tensor's bytes. For a splat, or no data, return only the bytes that repeat."""
     dtype, notation = header.element.dtype, header.element.notation
     if notation == "stream":
         return _read_stream(header, span)
@@ -52,7 +52,7 @@ def _read_tokens(
     outlines: list[bytes] = []
     for block in span.blocks():
         outlines.append(outline(block))
-        if len(block.edges):
+        if block.count:
             piece = flat_bytes(read(block))[: len(data) - size]  # an excess is refused below
             data[size : size + len(piece)] = piece
             size += len(piece)
@@ -63,7 +63,7 @@ def _read_tokens(
 
 
 def _read_hex(block: Block, size: int = 0) -> np.ndarray:
-    """Tokens of `size` bytes each or, with no size, of any number of whole bytes."""
+    """Read tokens of `size` bytes each or, with no size, of any number of whole bytes."""
     digits, lengths = block.text.translate(None, SEPARATORS), block.ends - block.starts
     if digits.translate(None, b"0123456789ABCDEFabcdef") and (odd := _NOT_HEX.search(block.text)):
         raise block.error(block.index_at(odd.start()), "is not hex")
@@ -86,13 +86,13 @@ def _read_stream(header: Header, span: Span) -> Bytes:
 
 
 def _is_packed_hex(header: Header, span: Span) -> bool:
-    """Whether types below a byte are in IREE's form, two hex digits a byte, and not numbers."""
+    """Return whether a packed type's data is in IREE's form, two hex digits for each byte."""
     tokens, last = 0, None
     for block in span.blocks():
         if (block.ends - block.starts != 2).any() or _NOT_HEX.search(block.text):
             return False
-        tokens += len(block.starts)
-        last = block if len(block.starts) else last
+        tokens += block.count
+        last = block if block.count else last
     count = prod(header.shape)
     if tokens == 1 and last:
         is_number_too = header.element.dtype.block_elements == 2 and b"10" <= last.token(0) <= b"15"

@@ -1,4 +1,4 @@
-"""What the reader and the printer both know of floats: their layout, and how NaNs are spelled.
+"""The layout of floats and the spelling of NaNs, which the reader and the printer share.
 
 `nan` is the NaN that IREE makes of it. `nan(0x5)` is quiet with a payload, as in C, and
 `nan(s0x5)` is signalling: C has no spelling for that, but still reads this one as a NaN.
@@ -24,37 +24,37 @@ LAYOUTS = {
 
 
 def nan_bits(spelling: re.Match[bytes], dtype: DType) -> int | None:
-    """The bits of a match of `NAN`, or None if the type has no such NaN."""
-    sign = _sign(dtype) if spelling[1] == b"-" else 0
+    """Return the bits for a match of `NAN`, or None if the type has no such NaN."""
+    sign = _sign_bit(dtype) if spelling[1] == b"-" else 0
     if not spelling[3]:
-        return sign | _plain(dtype)
-    quiet, payload, signalling = _quiet(dtype), int(spelling[3], 16), bool(spelling[2])
+        return sign | _default_nan(dtype)
+    quiet, payload, signalling = _quiet_bit(dtype), int(spelling[3], 16), bool(spelling[2])
     if "fn" in dtype.name or payload >= quiet or (signalling and not payload):
         return None
-    exponent = _sign(dtype) - 2 * quiet
+    exponent = _sign_bit(dtype) - 2 * quiet
     return sign | exponent | (0 if signalling else quiet) | payload
 
 
 def nan_text(bits: int, dtype: DType) -> bytes:
-    if bits == _plain(dtype):
+    if bits == _default_nan(dtype):
         return b"nan"
-    sign, quiet = b"-" if bits & _sign(dtype) else b"", _quiet(dtype)
-    if bits & ~_sign(dtype) == _plain(dtype):
+    sign, quiet = b"-" if bits & _sign_bit(dtype) else b"", _quiet_bit(dtype)
+    if bits & ~_sign_bit(dtype) == _default_nan(dtype):
         return sign + b"nan"
     return b"%bnan(%b0x%x)" % (sign, b"" if bits & quiet else b"s", bits % quiet)
 
 
-def _plain(dtype: DType) -> int:
+def _default_nan(dtype: DType) -> int:
     if dtype.block_bytes >= 4:
-        return _sign(dtype) - _quiet(dtype)
+        return _sign_bit(dtype) - _quiet_bit(dtype)
     if dtype.name.endswith("fnuz"):
         return 0x80
-    return 0xFF if dtype.name.endswith("fnu") else _sign(dtype) - 1
+    return 0xFF if dtype.name.endswith("fnu") else _sign_bit(dtype) - 1
 
 
-def _sign(dtype: DType) -> int:
+def _sign_bit(dtype: DType) -> int:
     return 1 << (8 * dtype.block_bytes - 1)
 
 
-def _quiet(dtype: DType) -> int:
+def _quiet_bit(dtype: DType) -> int:
     return (1 << LAYOUTS[dtype.name][0]) >> 1

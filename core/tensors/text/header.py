@@ -1,4 +1,4 @@
-"""What stands before the `=`: dimensions and an element type, in either dialect."""
+"""Reads a tensor's header, the text before the `=`: dimensions and a type, in either dialect."""
 
 import re
 from math import prod
@@ -71,7 +71,7 @@ def header_text(shape: tuple[int, ...], type_name: str) -> str:
 
 
 def packed_shape(dtype: DType, shape: tuple[int, ...]) -> tuple[int, ...]:
-    """The shape that hex tokens form, when one byte may hold several elements."""
+    """Return the shape that hex tokens form, when one byte may hold several elements."""
     if not shape or shape[-1] % dtype.block_elements:
         return (-(-prod(shape) // dtype.block_elements),)
     return (*shape[:-1], shape[-1] // dtype.block_elements)
@@ -90,7 +90,7 @@ def parse_header(text: bytes, offset: int) -> Header:
 
 
 def type_name(dtype: DType, dialect: Dialect) -> str:
-    """What a dialect calls a dtype."""
+    """Return a dialect's name for a dtype."""
     for name, element in TYPES.items():
         if element.dtype == dtype and element.dialect in (dialect, None):
             return name

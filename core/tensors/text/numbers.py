@@ -1,27 +1,24 @@
-"""A block's tokens as integers or floats.
+"""Reads a block's tokens as integers or floats.
 
-Arrow reads all decimal numbers of a block in one call. What it leaves over is either one of
-the rare spellings (`0x10`, `0x1.8p1`, `true`, NaNs), each read once a block, or a mistake.
+Arrow parses the decimal numbers. Each token that it fails on is either a mistake or a rare
+spelling (`0x10`, `0x1.8p1`, `true`, NaNs), and is read in Python, once for each block.
 """
 
 import re
 from collections.abc import Callable
-from functools import cache
 from math import inf, nextafter
 from typing import Any
 
-import nanoarrow
 import numpy as np
-from arro3.core import Array
 
 from ..cast import OutOfRangeError, narrow_bits
 from ..dtypes import DType
 from .floats import LAYOUTS, NAN, nan_bits
 from .header import Header
+from .small_integers import look_up
 from .tokens import Block
 
 MAX_NUMBER = 2000  # characters; the longest float64, written out in full, has 1,077
-_STRINGS = nanoarrow.c_schema(nanoarrow.large_string())
 _INTEGER = re.compile(rb"[+-]?(0x[0-9a-f]+|[0-9]+)", re.IGNORECASE)
 _HEX_FLOAT = re.compile(
     rb"([+-]?)0x(?=\.?[0-9a-f])([0-9a-f]*+)\.?([0-9a-f]*+)(?:p([+-]?[0-9]+))?", re.IGNORECASE
@@ -30,7 +27,7 @@ _BOOLEANS = {b"false": 0, b"true": 1}
 
 
 class _WrongTokenError(Exception):
-    """Its text is what is wrong, to follow the token in a message."""
+    """Says what is wrong with a token, in words that follow it in a message."""
 
 
 def read_integers(block: Block, header: Header, zeros_may_lead: bool) -> np.ndarray:
@@ -39,9 +36,11 @@ def read_integers(block: Block, header: Header, zeros_may_lead: bool) -> np.ndar
     signed = dtype.name.startswith("int")
     least = -(1 << bits - 1) if signed else 0
     most = (1 << bits - (signed and notation != "signless")) - 1
+    if bits <= 8 and (found := look_up(block, least, most)) is not None:
+        return found
     outside = f"is out of range for {header.type_name}, which holds {least} to {most}"
 
-    def rare(token: bytes) -> int:
+    def read_rare(token: bytes) -> int:
         if notation == "boolean" and token.lower() in _BOOLEANS:
             return _BOOLEANS[token.lower()]
         if not _INTEGER.fullmatch(token):
@@ -54,18 +53,18 @@ def read_integers(block: Block, header: Header, zeros_may_lead: bool) -> np.ndar
 
     values, unread = _decimals(block, "int64" if signed else "uint64")
     block.refuse(~unread & ((values < least) | (values > most)), outside)
-    values.view(np.uint64)[unread] = _each(block, unread, rare)
+    values.view(np.uint64)[unread] = _read_each(block, unread, read_rare)
     if not zeros_may_lead and notation != "boolean":
         _refuse_leading_zeros(block)
     return values.astype(dtype.storage)
 
 
 def read_floats(block: Block, header: Header) -> np.ndarray:
-    """The bit patterns, each rounded once from the exact value of its text."""
+    """Return the bit patterns, each rounded once from the exact value of its text."""
     dtype = header.element.dtype
     outside = f"is out of range for {header.type_name}"
 
-    def rare(token: bytes) -> float:
+    def read_rare(token: bytes) -> float:
         if NAN.fullmatch(token):
             return np.nan
         if not _HEX_FLOAT.fullmatch(token):
@@ -75,52 +74,37 @@ def read_floats(block: Block, header: Header) -> np.ndarray:
         except OverflowError:
             raise _WrongTokenError(outside) from None
 
-    def nan(token: bytes) -> int:
+    def read_nan(token: bytes) -> int:
         if not (spelling := NAN.fullmatch(token)) or (bits := nan_bits(spelling, dtype)) is None:
             raise _WrongTokenError(f"is not a NaN that {header.type_name} has")
         return bits
 
     values, unread = _decimals(block, "float64")
-    values[unread] = _each(block, unread, rare)
+    values[unread] = _read_each(block, unread, read_rare)
     if (infinite := np.isinf(values)).any():  # `inf` and `infinity` end in a letter
         block.refuse(infinite & (block.codes.take(block.ends - 1) <= ord("9")), outside)
     if dtype.block_bytes < 8:
         ties = _ties(values, dtype)
-        values[ties] = _each(block, ties, _off_the_tie)
+        values[ties] = _read_each(block, ties, _break_tie)
     try:
         bits = narrow_bits(values, dtype)
     except OutOfRangeError as error:
         raise block.error(error.index, outside) from None
     nans = np.isnan(values)
-    bits[nans] = _each(block, nans, nan)
+    bits[nans] = _read_each(block, nans, read_nan)
     return bits
 
 
 def _decimals(block: Block, dtype: str) -> tuple[np.ndarray, np.ndarray]:
-    """Each token's value, and whether it is unread, not being a decimal number of that type."""
-    count = len(block.starts)
+    """Return each token's value, and whether it is unread: not a decimal number of that type."""
+    from .arrow import parse_decimals
+
     block.refuse(block.ends - block.starts > MAX_NUMBER, f"is over {MAX_NUMBER} characters long")
-    # Arrow's strings must touch, so the gaps are strings too, marked null: nothing is copied.
-    tokens_only = bytes([0b01010101]) * (count // 4 + 1)
-    buffers = [tokens_only, block.edges.astype(np.int64, copy=False), block.text]
-    strings = nanoarrow.c_array_from_buffers(
-        _STRINGS, 2 * count - 1, buffers, validation_level="none"
-    )
-    parsed = nanoarrow.c_array(Array.from_arrow(strings).cast(_schema(dtype)))
-    valid, values = parsed.view().buffers
-    unread = np.zeros(count, bool)
-    if parsed.null_count >= count:
-        unread = np.unpackbits(np.frombuffer(valid, "u1"), bitorder="little")[: 2 * count : 2] == 0
-    return np.frombuffer(values, dtype)[: 2 * count : 2].copy(), unread
+    return parse_decimals(block, dtype)
 
 
-@cache
-def _schema(dtype: str) -> Any:
-    return nanoarrow.c_schema(getattr(nanoarrow, dtype)())
-
-
-def _each(block: Block, chosen: np.ndarray, read: Callable[[bytes], Any]) -> list[Any]:
-    """`read` of each chosen token."""
+def _read_each(block: Block, chosen: np.ndarray, read: Callable[[bytes], Any]) -> list[Any]:
+    """Return what `read` makes of each chosen token."""
     if not chosen.any():
         return []
     places = map(slice, block.starts[chosen].tolist(), block.ends[chosen].tolist())
@@ -144,7 +128,7 @@ def _refuse_leading_zeros(block: Block) -> None:
 
 
 def _ties(values: np.ndarray, dtype: DType) -> np.ndarray:
-    """Which values lie just halfway between two of the narrower type."""
+    """Return which values lie exactly halfway between two of the narrower type."""
     ties = (values.view(np.uint64) << np.uint64(36) == 0) & np.isfinite(values)  # 25 bits at most
     short, (mantissa, least) = values[ties], LAYOUTS[dtype.name]
     exponents = np.maximum(np.frexp(short)[1] - 1, least)
@@ -153,8 +137,8 @@ def _ties(values: np.ndarray, dtype: DType) -> np.ndarray:
     return ties
 
 
-def _off_the_tie(token: bytes) -> float:
-    """A token's float64, moved off a tie to the side where its exact value lies, if either."""
+def _break_tie(token: bytes) -> float:
+    """Return a token's float64, nudged towards its exact value so that it is not a tie."""
     from decimal import Decimal
     from fractions import Fraction
 

@@ -48,7 +48,7 @@ _EXACT = Style()
 
 
 def write(tensors: Sequence[Tensor], style: Style = _EXACT) -> Iterator[Bytes]:
-    """A whole file. A lone tensor whose name is "" is written bare, as IREE takes it."""
+    """Yield a whole file. A lone tensor whose name is "" is written bare, as IREE takes it."""
     if not tensors:
         raise UserError("there are no tensors to write")
     for tensor in tensors:
@@ -60,7 +60,7 @@ def write(tensors: Sequence[Tensor], style: Style = _EXACT) -> Iterator[Bytes]:
 
 
 def format_tensor(tensor: Tensor, style: Style = _EXACT) -> str:
-    """The tensor's text, without its name."""
+    """Return the tensor's text, without its name."""
     return b"".join(_text(tensor, style)).decode()
 
 
@@ -98,7 +98,7 @@ def _text(tensor: Tensor, style: Style) -> Iterator[Bytes]:
 
 
 def _shown_as(dtype: DType, style: Style) -> tuple[str, DType, bool]:
-    """The name to print, the type to take the bytes for, and whether they are written in hex."""
+    """Return the type's name to print, the type to read the bytes as, and whether to use hex."""
     bits = 8 * dtype.block_bytes // dtype.block_elements
     if style.mode == "auto" or (style.mode == "float" and dtype.is_float):
         is_hex = dtype.name.startswith(("bool", "complex")) or dtype.block_elements > 1
@@ -120,7 +120,7 @@ def _shown_as(dtype: DType, style: Style) -> tuple[str, DType, bool]:
 def _elements(
     chunks: Iterable[Bytes], spell: Callable[[Bytes], bytes], shape: tuple[int, ...], shown: int
 ) -> Iterator[Bytes]:
-    """The first `shown` elements, with the spaces and brackets between them."""
+    """Yield the first `shown` elements, with the spaces and brackets between them."""
     # How many brackets close after each run of so many elements, shortest run first.
     depths = {prod(shape[-depth:]): depth for depth in range(1, len(shape))}
     done = 0
@@ -142,7 +142,7 @@ def _elements(
 
 
 def _ending(shape: tuple[int, ...], shown: int) -> Iterator[bytes]:
-    """What follows the last element shown: closing brackets, and the rows that are left out."""
+    """Yield what follows the last element shown: closing brackets, and rows left out."""
     before, column = divmod(shown - 1, shape[-1])
     yield from _left_out((shape[-1] - 1 - column,))
     for axis in reversed(range(len(shape) - 1)):

@@ -39,7 +39,7 @@ def read(files: Files, path: str) -> list[Tensor]:
 
 
 def parse(text: str) -> Tensor:
-    """The one tensor in the text. An `@file` is relative to the working folder."""
+    """Return the one tensor in the text. An `@file` is relative to the working folder."""
     tensors = _read_all(text.encode(errors="replace"), Files(), "")
     if len(tensors) > 1:
         raise UserError(f"expected one tensor, but there are {len(tensors)}")
@@ -99,7 +99,7 @@ class _Reader:
         return Tensor(name, header.element.dtype, shape, lambda: pieces)
 
     def _source(self, span: Span) -> str | None:
-        """The path of the `@file` that stands for the data, if one does."""
+        """Return the path of the `@file` that holds the data, if there is one."""
         if not (named := _FILE.match(*span)):
             return None
         _expect_end(span._replace(start=named.end()), "expected nothing after the file's name")
@@ -163,5 +163,5 @@ def _expect_end(span: Span, cause: str) -> None:
 
 
 def _matched(pattern: re.Pattern[bytes], text: Text, start: int, end: int) -> re.Match[bytes]:
-    """The match of a pattern that cannot fail."""
+    """Return the match of a pattern that cannot fail."""
     return cast(re.Match[bytes], pattern.match(text, start, end))

@@ -1,4 +1,4 @@
-"""Whole arrays of elements as text, with a comma after each. orjson writes the digits."""
+"""Writes whole arrays of elements as text, with a comma after each. orjson writes the digits."""
 
 import numpy as np
 import orjson
@@ -23,7 +23,7 @@ def spell_integers(data: Bytes, dtype: DType) -> bytes:
 
 
 def spell_floats(data: Bytes, dtype: DType) -> bytes:
-    """The fewest digits that read back exactly.
+    """Write the fewest digits that read back exactly.
 
     A narrow float gets those of its float32, because IREE reads it by way of that type.
     """
@@ -40,7 +40,7 @@ def spell_floats(data: Bytes, dtype: DType) -> bytes:
 
 
 def spell_six_digits(data: Bytes, dtype: DType, dialect: Dialect) -> bytes:
-    """As C's `%G` or `%g` would."""
+    """Write floats as C's `%G` or `%g` does."""
     with np.errstate(invalid="ignore"):  # signalling NaNs
         values = widened(dtype, data).astype(np.float64, copy=False)
     # Those that need no exponent are rounded here, and then have six digits at most.
@@ -60,7 +60,7 @@ def spell_six_digits(data: Bytes, dtype: DType, dialect: Dialect) -> bytes:
 
 
 def _float_digits(values: np.ndarray) -> bytes:
-    """`1` for 1.0, and `null` for all that is not finite."""
+    """Write the floats, with `1` for 1.0 and `null` for any that is not finite."""
     with np.errstate(invalid="ignore"):
         any_whole = (values == np.rint(values)).any()
     return _digits(values).replace(b".0,", b",") if any_whole else _digits(values)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import repeat
 from mmap import mmap
 from typing import NamedTuple
@@ -9,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...allocation import keep_scratch_memory
+from ...files import Bytes
 
 Text = bytes | mmap
 
 BLOCK_BYTES = 1 << 18
+_MARGIN = b"   "  # before a block's text, so that every token has characters to look back at
 SEPARATORS = b" \t\n\v\f\r,[]"
 _SEPARATOR = re.compile(b"[%b]" % re.escape(SEPARATORS))
 _COMMENT = re.compile(rb"#.*")
@@ -27,10 +30,26 @@ class TextError(Exception):
         self.cause, self.offset = cause, offset
 
 
-class Block(NamedTuple):
-    text: bytes  # ASCII, with comments blanked and a space added at each end
-    offset: int  # of text[0] in the file
-    edges: np.ndarray  # where the first token starts, where it ends, where the second starts...
+class Block:
+    """Some of a tensor's data, which ends between two tokens."""
+
+    def __init__(self, data: Bytes, start: int) -> None:
+        self.offset = start - len(_MARGIN)  # of text[0] in the file
+        self.text = _without_comments(b"".join((_MARGIN, data, b" ")), self.offset)
+        self.codes = np.frombuffer(self.text, np.uint8)
+        self.in_token = self.codes - np.uint8(ord("\t")) > ord("\r") - ord("\t")  # this wraps
+        for separator in b" ,[]":
+            if separator in self.text:
+                self.in_token &= self.codes != separator
+        self.is_last = self.in_token[:-1] > self.in_token[1:]  # the last character of a token
+        self.count = int(np.count_nonzero(self.is_last))
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """Where the first token starts, where it ends, where the second starts, and so on."""
+        changes = np.zeros(len(self.codes), bool)
+        np.not_equal(self.in_token[1:], self.in_token[:-1], out=changes[1:])
+        return np.flatnonzero(changes)
 
     @property
     def starts(self) -> np.ndarray:
@@ -40,19 +59,15 @@ class Block(NamedTuple):
     def ends(self) -> np.ndarray:
         return self.edges[1::2]
 
-    @property
-    def codes(self) -> np.ndarray:
-        return np.frombuffer(self.text, np.uint8)
-
     def token(self, index: int) -> bytes:
         return self.text[self.starts[index] : self.ends[index]]
 
     def index_at(self, position: int) -> int:
-        """Which token holds a position in the text."""
+        """Return the index of the token that holds a position in the text."""
         return int(self.ends.searchsorted(position, "right"))
 
     def error(self, index: int, cause: str) -> TextError:
-        """The error for one token, which the message quotes ahead of the cause."""
+        """Return the error for one token, which its message quotes before the cause."""
         token = self.token(index)
         if token.endswith(b"..."):
             cause = "marks elements that were left out; print the tensor again in full"
@@ -80,33 +95,28 @@ class Span(NamedTuple):
             last_comment = text.rfind(b"#", start, stop)
             if last_comment >= 0 and (comment := _COMMENT.match(text, last_comment, end)):
                 stop = max(stop, comment.end())
-            yield _block(b"".join((b" ", memoryview(text)[start:stop], b" ")), start - 1)
+            yield Block(memoryview(text)[start:stop], start)
             start = stop
 
 
 def quoted(text: bytes) -> str:
-    """A user's text for a message: short, and with odd characters spelled out."""
+    """Return a user's text for a message: shortened, and with odd characters escaped."""
     return ascii(text[:40].decode(errors="replace") + ("..." if len(text) > 40 else ""))
 
 
 def repeated(unit: bytes, times: int) -> Iterator[bytes]:
-    """`unit * times`, in pieces of modest size that share their memory."""
+    """Yield `unit * times`, in pieces of modest size that share their memory."""
     step = max(1, min(times, BLOCK_BYTES // len(unit)))
     yield from repeat(unit * step, times // step)
     if times % step:
         yield unit * (times % step)
 
 
-def _block(text: bytes, offset: int) -> Block:
+def _without_comments(text: bytes, offset: int) -> bytes:
+    """Return the text with spaces in place of its comments. The rest must be ASCII."""
     if b"#" in text:
         text = _COMMENT.sub(lambda comment: b" " * len(comment[0]), text)
     if not text.isascii() and (odd := _NOT_ASCII.search(text)):
         character = text[odd.start() : odd.start() + 4].decode(errors="replace")[0]
         raise TextError(f"{character!a} is not ASCII; type it again", offset + odd.start())
-    codes = np.frombuffer(text, np.uint8)
-    between = codes - np.uint8(ord("\t")) <= ord("\r") - ord("\t")  # the subtraction wraps
-    for separator in b" ,[]":
-        between |= codes == separator
-    edges = np.flatnonzero(between[1:] != between[:-1])
-    edges += 1
-    return Block(text, offset, edges)
+    return text
