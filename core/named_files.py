@@ -20,8 +20,11 @@ def named_files(
     for pattern in patterns:
         folder = posixpath.join(fixed_part(pattern), "")
         for path in without(files.expand([pattern]), exclude):
+            # `@kind:name` stands for a target's folder, whose place must not show in a name.
+            generated = pattern.startswith("@") and not path.startswith("@")
+            below = posixpath.basename(path) if generated else path.removeprefix(folder)
             # macOS may give a file's name decomposed, and a name must be the same everywhere.
-            name = rename(unicodedata.normalize("NFC", path.removeprefix(folder)))
+            name = rename(unicodedata.normalize("NFC", below))
             if paths.setdefault(name, path) != path:
                 fix = "rename one, or match both with one glob"
                 raise UserError(f"is named {name!r}, and so is {paths[name]}; {fix}", path)

@@ -11,6 +11,7 @@ from .assets import Chunks
 from .byte_strings import MAX_ROW_BYTES
 from .storage import Storage
 
+POINTER_BYTES = 8 + 24  # with its relocation, in 64-bit position-independent code
 _FLOAT_TYPES = {"<f4": "float", "<f8": "double"}
 
 
@@ -26,7 +27,6 @@ class Array(NamedTuple):
     length: int  # units in the declaration; C has no empty arrays, so at least one
     rows: int  # full string rows, which leave from 1 to MAX_ROW_BYTES bytes for `rest`
     rest: int
-    row_bytes: int = MAX_ROW_BYTES
 
     @staticmethod
     def of(tensor: Tensor, prefix: str, name: str) -> "Array":
@@ -42,6 +42,15 @@ class Array(NamedTuple):
     @staticmethod
     def of_bytes(prefix: str, name: str, size: int, chunks: Chunks) -> "Array":
         return Array.of(Tensor(name, DTYPES["uint8"], (size,), chunks), prefix, name)
+
+    def union(self) -> str:
+        """Return the C type. Link-time optimisation needs it spelled the same in every file."""
+        length, rows = self.length, f"rows[{self.rows}][{MAX_ROW_BYTES}], " if self.rows else ""
+        return (
+            f"union {self.name} {{ {self.ctype} values[{length}]; "
+            f"uint{8 * self.unit}_t bits[{length}]; uint8_t bytes[{length * self.unit}];\n"
+            f"  struct {{ uint8_t {rows}rest[{self.rest}]; }} text; }}"
+        )
 
     def alignment(self, storage: Storage) -> int:
         return max(storage.align, self.unit)

@@ -8,7 +8,6 @@ from ..files import Files
 from .arrays import Array, size_in_binary
 from .assets import Asset, Catalog, Plan, StoredAsset
 from .file_names import blob_files, size_file
-from .sets import Interface, plan_archives
 from .storage import Storage
 from .store import from_template, store
 
@@ -32,6 +31,8 @@ def plan_blob(
     values |= {"array": array, "size": asset.size, "nul": nul}
     header = from_template(f"{target}.h", "arrays/blob.h.j2", str(asset.size), **values)
     if storage.packed:
+        from .sets import Interface, plan_archives  # it loads OpenSSL
+
         interface = Interface(header, "sets/blob.c.j2", nul="uncounted" if nul else "none")
         catalog = Catalog.of([asset._replace(name=target)])  # a path would reach the binary
         return plan_archives(target, catalog, interface, storage._replace(shards=1), files)

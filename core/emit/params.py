@@ -10,11 +10,10 @@ from ..errors import UserError
 from ..files import Files
 from ..tensors.dtypes import DTYPES
 from ..tensors.tensor import Tensor
-from .arrays import Array, dtype_tag, layout_digest, size_in_binary
+from .arrays import POINTER_BYTES, Array, dtype_tag, layout_digest, size_in_binary
 from .assets import Asset, Catalog, Plan, StoredAsset
 from .encodings import ENCODINGS
 from .file_names import shard_file
-from .sets import POINTER_BYTES, Interface, plan_archives
 from .shards import default_shards, map_shards, shard_of
 from .storage import Storage
 from .store import distinct, from_template, store
@@ -53,6 +52,8 @@ def plan_params(
     header = from_template(f"{target}.h", "arrays/params.h.j2", layout, **values)
     table_bytes = _table_bytes(arrays, storage) if table else 0
     if storage.packed:
+        from .sets import Interface, plan_archives  # it loads OpenSSL
+
         catalog = Catalog.of(map(asset_of, arrays))
         interface = Interface(header, "sets/params.c.j2", values)
         plan = plan_archives(target, catalog, interface, storage, files)

@@ -7,14 +7,13 @@ from ..ctext import identifier
 from ..files import Files
 from ..output import Output
 from .archiver import Archiver, Contents
-from .arrays import Array, size_in_binary
+from .arrays import POINTER_BYTES, Array, size_in_binary
 from .assets import Catalog, Plan
 from .encodings import ENCODINGS
 from .file_names import runtime_file, shard_file
 from .storage import Storage
 from .store import distinct, from_template, store
 
-POINTER_BYTES = 8 + 24  # with its relocation, in 64-bit position-independent code
 _PLACE_BYTES = 4
 
 # Whether a NUL follows each asset, and if so whether NAME_size counts it.

@@ -40,16 +40,17 @@ class Options(StorageOptions):
 
 
 def plan(name: str, options: Options, files: Files) -> Plan:
-    from ...core.emit.blobs import plan_blob
-    from ...core.emit.sets import plan_set
-
     if options.source is None:
+        from ...core.emit.sets import plan_set
+
         members = files.memo("members", lambda: _members(options, files))
         paths = [path for _, path in members]
         catalog = Catalog(members, partial(Asset.of_file, files), files.memo)
         nul = "uncounted" if options.nul else "none"
         planned = plan_set(name, catalog, options.storage, files, nul, wide=True)
     else:
+        from ...core.emit.blobs import plan_blob
+
         paths = [path := _single_path(options.source, files)]
         data = files.map(path)
         asset = Asset(path, len(data), files.digest(path), lambda: (data,))

@@ -202,3 +202,10 @@ def test_the_log_says_when_a_model_is_cut_short(project, key):
     project.write("m.TFLITE", b"\x18\0\0\0TFL3\0\0")
     project.configure(f'[blobs.model]\n{key} = "m.TFLITE"\n')
     assert "m.TFLITE is a TFLite model that is truncated" in project.bakein("build").stdout
+
+
+def test_a_set_of_another_target_s_files_names_them_without_the_output_folder(project):
+    project.write("a.bin", b"a")
+    project.configure('[blobs.a]\nsource = "a.bin"\n[blobs.site]\nsources = "@blobs:a/*.h"\n')
+    project.bakein("build")
+    run(project.compile('#include "site.h"\nint main(void) { return !site_data("a.h"); }\n'))
