@@ -1,14 +1,12 @@
 """The languages of kernels, and where their text differs from C's."""
 
 import re
-from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 LanguageName = Literal["opencl", "cuda", "metal", "glsl", "wgsl"]
 
 
-@dataclass(frozen=True, eq=False)
-class Language:
+class Language(NamedTuple):
     name: LanguageName
     title: str
     suffixes: tuple[str, ...]
@@ -33,8 +31,8 @@ WGSL = Language(
 LANGUAGES = {language.name: language for language in (OPENCL, CUDA, METAL, GLSL, WGSL)}
 BY_SUFFIX = {suffix: language for language in LANGUAGES.values() for suffix in language.suffixes}
 
-_OLD_GLSL = replace(GLSL, comments_continue=False)
-_OLD_VERSION = re.compile(rb"^[ \t]*+#[ \t]*+version[ \t]++(?:1\d0|330|400|410)\b", re.MULTILINE)
+_OLD_GLSL = GLSL._replace(comments_continue=False)
+_OLD_VERSION = rb"(?m)^[ \t]*+#[ \t]*+version[ \t]++(?:1\d0|330|400|410)\b"
 
 
 def language_of(path: str) -> Language:
@@ -44,6 +42,6 @@ def language_of(path: str) -> Language:
 
 def dialect_of(language: Language, text: bytes) -> Language:
     """Return the rules for one kernel: GLSL joins lines only from version 4.20 and ES 3.00."""
-    if language is GLSL and _OLD_VERSION.search(text) and b"language_420pack" not in text:
+    if language is GLSL and re.search(_OLD_VERSION, text) and b"language_420pack" not in text:
         return _OLD_GLSL
     return language

@@ -12,7 +12,6 @@ from ...core.globs import fixed_part, without
 from ...core.kernels.languages import LANGUAGES, LanguageName
 from ...core.steps import Check
 from .options import OptionError
-from .variant_option import validate_variants
 
 if TYPE_CHECKING:
     from ...core.kernels.includes import Library
@@ -44,7 +43,10 @@ class KernelSources:
         for define in self.defines:
             if not re.fullmatch(r"\w+(\([^)]*\))?(=.*)?", define):
                 raise OptionError("defines", f'{define!r} must be "NAME" or "NAME=value"')
-        validate_variants(self.variants)
+        if self.variants is not None:
+            from .variant_option import validate_variants
+
+            validate_variants(self.variants)
 
 
 def kernels_of(options: KernelSources, files: Files) -> "Kernels":
