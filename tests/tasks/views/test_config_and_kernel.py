@@ -18,5 +18,11 @@ def test_inspect_shows_where_a_configs_bytes_go(project):
     assert any(line.split()[:4] == ["w", "params:net", "12", "B"] for line in lines)
     assert "blobs:later is not counted" in lines[-1]
     report = json.loads(project.bakein("inspect", "bakein.toml", "--json").stdout)
-    net = {"task": "params:net", "max_size": None, "bytes": 12, "items": {"w": 12}}
+    net = {
+        "task": "params:net",
+        "max_size": None,
+        "bytes": 12,
+        "stored_bytes": 134,
+        "items": {"w": 12},
+    }
     assert report["targets"][2] == net
