@@ -6,6 +6,7 @@ there, `code` is one of `struct`'s, such as "i". Errors name no file: read insid
 
 import struct
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
 
 from ..errors import UserError
@@ -16,6 +17,11 @@ from .schema import NUMBER_CODES, Record, Schema
 # Tables may share their parts, so that a small file describes an enormous tree. Reading stops
 # once it has gone over this many times the file's size.
 MAX_PASSES = 64
+
+
+@cache
+def _layout(code: str) -> struct.Struct:
+    return struct.Struct("<" + code)
 
 
 class _Buffer:
@@ -35,7 +41,11 @@ class _Buffer:
         return self._data[start : start + size]
 
     def number(self, position: int, code: str) -> Any:
-        return struct.unpack("<" + code, self.view(position, struct.calcsize("<" + code)))[0]
+        layout = _layout(code)
+        self._allowance -= layout.size
+        if not 0 <= position <= len(self._data) - layout.size or self._allowance < 0:
+            self.view(position, layout.size)  # raises the right error
+        return layout.unpack_from(self._data, position)[0]
 
     def follow(self, position: int) -> int:
         return position + self.number(position, "I")

@@ -6,7 +6,7 @@ import shlex
 from ..errors import UserError, about
 from ..files import Bytes
 from ..tensors.formats.paddle import locate
-from ..tensors.formats.paddle.program import Model, is_optimised
+from ..tensors.formats.paddle.program import Model, attribute, is_optimised, ops
 from . import lite_writer, protobuf_writer
 from .checks import check_model
 from .declarations import with_declarations
@@ -26,6 +26,8 @@ def convert(
         check_model(model)
         if not allow_older_runtime:
             _refuse_older_runtime(model, lite_version)
+        if form.startswith("protobuf") and not model.form.startswith("protobuf"):
+            _refuse_quantised_weights(model, form)
         model = with_declarations(model, form)
         if form == "protobuf-separate":
             return protobuf_writer.write_separate(model)
@@ -45,6 +47,15 @@ def _refuse_older_runtime(model: Model, runtime: str) -> None:
             f"was optimised by opt {model.lite_version}, so the older Paddle-Lite {runtime} may "
             f"load it and compute wrong values; run the opt of {runtime} on the original model. "
             "To take the risk instead, say allow_older_runtime = true (--allow-older-runtime)"
+        )
+
+
+def _refuse_quantised_weights(model: Model, form: str) -> None:
+    """Refuse weights that only MobileConfig expands. CxxConfig would take their bytes as floats."""
+    if any(attribute(op, "quantize_weight_bits") for op in ops(model.program)):
+        raise UserError(
+            f"has weights that opt quantised (--quant_model), and from {form} Paddle-Lite computes "
+            "wrong values with those; choose nb, nb1, nb0 or naive"
         )
 
 

@@ -11,6 +11,12 @@ from ...files import Bytes
 from .tflite_schema import is_tflite, locate_buffer, open_model
 
 _TFLITE_ALIGNMENT = 16  # what TFLite's schema asks of a buffer's data
+# Where not all of a table is read: long lists, and details whose layout depends on their type.
+_SMALL_FIELDS = {
+    "Model": ["operator_codes", "subgraphs", "description", "metadata", "signatures"],
+    "Subgraph": ["inputs", "outputs", "name"],
+    "Quantisation": ["scale", "zero_point"],
+}
 
 
 def notes(name: str, data: Bytes) -> Iterator[str]:
@@ -24,13 +30,14 @@ def notes(name: str, data: Bytes) -> Iterator[str]:
 def _tflite_notes(name: str, data: Bytes) -> Iterator[str]:
     try:
         model = open_model(data)
-        subgraphs = model.record(_fields_to_check)["subgraphs"]
+        _read_likely_ends(model)
         spans = [locate_buffer(buffer, data) for buffer in model["buffers"]]
+        not_weights = {entry["buffer"] for entry in model["metadata"]}
     except UserError:
         yield f"{name} is a TFLite model that is truncated or damaged; copy or export it again"
         return
-    used = {tensor["buffer"] for subgraph in subgraphs for tensor in subgraph["tensors"]}
-    starts = [s.start for index, s in enumerate(spans) if index in used and s and s.stop > s.start]
+    weights = (span for index, span in enumerate(spans) if span and index not in not_weights)
+    starts = [span.start for span in weights if span.stop > span.start]
     if misaligned := sum(start % _TFLITE_ALIGNMENT != 0 for start in starts):
         yield (
             f"{name} has weight buffers that are not aligned to {_TFLITE_ALIGNMENT} bytes within "
@@ -39,9 +46,16 @@ def _tflite_notes(name: str, data: Bytes) -> Iterator[str]:
         )
 
 
-def _fields_to_check(table: TableView) -> list[str] | None:
-    """Leave out a quantisation's details, whose layout depends on their type, and its numbers."""
-    return ["details_type"] if table.type_name == "Quantisation" else None
+def _read_likely_ends(model: TableView) -> None:
+    """Read each part that may be the last in the file, so that a truncated one raises an error.
+
+    Writers lay a list out in order or in reverse, so its first and last items stand for the rest.
+    """
+    model.record(lambda table: _SMALL_FIELDS.get(table.type_name))
+    for subgraph in model["subgraphs"]:
+        for items in (subgraph["tensors"], subgraph["operators"]):
+            for item in items[:1] + items[-1:]:
+                item.record(lambda table: _SMALL_FIELDS.get(table.type_name))
 
 
 def _onnx_notes(name: str, data: Bytes) -> Iterator[str]:

@@ -307,3 +307,9 @@ def test_the_scales_that_ops_hold_or_take_are_marked():
         (True, True),
         (False, False),
     }
+
+
+@pytest.mark.parametrize("form", ["protobuf", "protobuf-separate"])
+def test_weights_that_opt_quantised_do_not_go_to_protobuf_where_they_give_nan(form):
+    with pytest.raises(UserError, match="--quant_model"):
+        encode(load("int8/meta2.nb"), form)

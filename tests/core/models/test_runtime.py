@@ -39,12 +39,13 @@ def paddles_result(sample):
 @pytest.mark.parametrize("sample", RUNNABLE)
 def test_every_form_gives_the_recorded_output(sample, tmp_path):
     model = load(sample)
-    paths = {form: save(model, form, tmp_path / form) for form in FORMS}
+    forms = LITE_FORMS if sample == "int8/meta2.nb" else FORMS  # protobuf is refused for that
+    paths = {form: save(model, form, tmp_path / form) for form in forms}
     paths |= {
-        f"via {form}": save(load(paths[form]), "nb", tmp_path / "via" / form) for form in FORMS
+        f"via {form}": save(load(paths[form]), "nb", tmp_path / "via" / form) for form in forms
     }
     if sample.startswith(("int8", "scalars")):  # Lite's protobuf loader knows neither
-        del paths["protobuf"], paths["protobuf-separate"]
+        paths = {form: path for form, path in paths.items() if not form.startswith("protobuf")}
     if facts(sample)["form"] in ("nb1", "nb2"):
         paths["source"] = PADDLE / sample
     results = dict(zip(paths, run_in_lite(paths.values(), expected(sample)["inputs"]), strict=True))

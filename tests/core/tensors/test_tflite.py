@@ -1,10 +1,12 @@
 from functools import partial
+from itertools import product
 
 import ml_dtypes
 import numpy as np
 import pytest
 import tflite
 
+from bakein.core.errors import UserError
 from bakein.core.tensors.formats.blob_notes import notes
 from weights_support import TFLite, assert_holds, noise, read, refusal
 
@@ -200,3 +202,22 @@ def test_a_truncated_blob_gets_a_note(model, path):
     assert not any("truncated" in note for note in notes("m.tflite", data))
     for size in range(8, len(data) - 3):
         assert "truncated" in next(notes("m.tflite", data[:size]))
+
+
+def test_any_damaged_byte_gives_tensors_or_an_error_for_the_user(model, path):
+    details = table_by_slots(model, 3, Int32_0=1, Int32_1=-1, Int32_2=2)
+    blockwise = model.table("QuantizationParameters", DetailsType=2, Details=details)
+    tensors = [model.constant("w", W, Quantization=blockwise), model.constant("s", noise("f2"))]
+    decode = model.table("Operator", Inputs=np.int32([2]))
+    codes = [model.table("OperatorCode", CustomCode="TFLM_DECODE")]
+    data = model.save(path, tensors, operators=[decode], OperatorCodes=codes).read_bytes()
+    refused = 0
+    for index, byte in product(range(len(data)), (b"\0", b"\1", b"\xff")):
+        damaged = data[:index] + byte + data[index + 1 :]
+        assert len(list(notes("m.tflite", damaged))) <= 1
+        path.write_bytes(damaged)
+        try:
+            read(path)
+        except UserError:
+            refused += 1
+    assert refused > 100
