@@ -6,7 +6,7 @@ import re
 from ..errors import UserError
 from ..files import Files
 
-_PART = re.compile(r"(.*)-([0-9]{5})-of-([0-9]{5})(\.safetensors|\.gguf)", re.IGNORECASE)
+_PART = re.compile(r"(.*)-([0-9]{5})-of-([0-9]{5})(\.safetensors|\.gguf|\.bin)", re.IGNORECASE)
 
 
 def sidecar(files: Files, owner: str, location: str) -> str:

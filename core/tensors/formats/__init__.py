@@ -18,12 +18,12 @@ class Format(NamedTuple):
     module: str
     suffixes: tuple[str, ...]
     magic: bytes | None = None  # a pattern for the first bytes, tried when no suffix is known
-    function: str = "read"
 
 
 INDEX = ".index.json"
+SHARD_SUFFIXES = (".safetensors", ".bin", ".pt", ".pth", ".pdparams")
 FORMATS = (
-    Format(".safetensors", (INDEX,), rb'\s*\{.*"(?:total_size|weight_map)"', "read_index"),
+    Format(".index", (INDEX,), rb'\s*\{.*"(?:total_size|weight_map)"'),
     Format(".safetensors", (".safetensors",), rb'.{4}\0{4}\{\s*"'),
     Format(".npy", (".npy",), rb"\x93NUMPY"),
     Format(".npz", (".npz",)),
@@ -32,15 +32,17 @@ FORMATS = (
     Format(".tflite", (".tflite", ".lite"), rb".{4}TFL3"),
     Format("..text.reader", (".txt",)),
     Format(
-        ".pickles",
+        ".pickles.reader",
         (".pt", ".pth", ".ckpt", ".pdparams", ".pkl", ".pickle"),
-        rb"\x80[\x02-\x05][\x8a\x95c}\](]|PK\x03\x04.*\.pkl",
+        rb"\x80[\x02-\x05][\x8a\x95c}\](]|PK\x03\x04.{26}[^/]*/(?:data[./]|code/|extra/|version)",
     ),
+    Format(".keras.reader", (".h5", ".hdf5"), rb"\x89HDF\r\n"),
+    Format(".keras.reader", (".keras",)),
 )
 
 
 def find_format(files: Files, path: str) -> Format | None:
-    """The format that the file's name declares, or failing that its first bytes."""
+    """Return the format that the file's suffix declares or, failing that, its first bytes."""
     if named := [known for known in FORMATS if path.lower().endswith(known.suffixes)]:
         return named[0]
     start = b"" if files.is_dir(path) else bytes(files.map(path)[:256])
@@ -48,7 +50,7 @@ def find_format(files: Files, path: str) -> Format | None:
 
 
 def read_tensors(files: Files, path: str) -> list[Tensor]:
-    """The tensors of a weights file or a Paddle model. Their data is not touched yet."""
+    """Return the tensors of a weights file or a Paddle model, without reading their data."""
     with about(path), collector_paused():
         tensors = _reader(files, path)(files, path)
         check_count(len(tensors))
@@ -57,13 +59,13 @@ def read_tensors(files: Files, path: str) -> list[Tensor]:
 
 
 def read_all(files: Files, *matches: Sequence[str]) -> list[Tensor]:
-    """The tensors of the files that one glob or several matched, as one set of weights."""
-    paths = dict.fromkeys(path for found in matches for path in _unindexed(found))
-    return joined({path: read_tensors(files, path) for path in _leading(files, paths)})
+    """Return the tensors of all the files that some globs matched, as one set of weights."""
+    paths = dict.fromkeys(path for found in matches for path in _without_shards(found))
+    return joined({path: read_tensors(files, path) for path in _without_later_parts(files, paths)})
 
 
 def joined(by_file: Mapping[str, list[Tensor]]) -> list[Tensor]:
-    """Every file's tensors, so long as no two files use one name."""
+    """Return every file's tensors. A name that two files use is an error."""
     homes: dict[str, str] = {}
     for path, tensors in by_file.items():
         for tensor in tensors:
@@ -73,7 +75,7 @@ def joined(by_file: Mapping[str, list[Tensor]]) -> list[Tensor]:
 
 
 def refuse_folder(files: Files, path: str) -> None:
-    """A folder may hold one model in several forms, and stray files, so the user must choose."""
+    """Raise an error for a folder: it may hold several forms of a model, and we cannot choose."""
     if files.is_dir(path):
         inside = files.glob(posixpath.join(path, "*"))
         found = [name for f in FORMATS for name in inside if name.lower().endswith(f.suffixes)]
@@ -81,19 +83,19 @@ def refuse_folder(files: Files, path: str) -> None:
         raise UserError(f"is a folder, and not a Paddle model; {fix}", path)
 
 
-def _unindexed(paths: Sequence[str]) -> Iterator[str]:
-    """One glob's matches, less those that an index among them speaks for."""
+def _without_shards(paths: Sequence[str]) -> Iterator[str]:
+    """Yield one glob's matches, except possible shards in a folder whose index also matched."""
     indexed = {posixpath.dirname(path) for path in paths if path.lower().endswith(INDEX)}
     for path in paths:
-        if posixpath.dirname(path) not in indexed or not path.lower().endswith(".safetensors"):
+        if posixpath.dirname(path) not in indexed or not path.lower().endswith(SHARD_SUFFIXES):
             yield path
 
 
-def _leading(files: Files, paths: Collection[str]) -> Iterator[str]:
-    """The paths, less those that a split GGUF's first part speaks for."""
+def _without_later_parts(files: Files, paths: Collection[str]) -> Iterator[str]:
+    """Yield the paths, except the later parts of a split GGUF whose first part is among them."""
     for path in paths:
         number, total = part_number(path)
-        if total > 1:  # each part vouches for the next, in a ring, so a glob cannot miss a lost one
+        if total > 1:  # each part checks that the next exists, so that a missing one is noticed
             other_part(files, path, number % total + 1)
         follows = number > 1 and path.lower().endswith(".gguf")
         if not (follows and other_part(files, path, 1) in paths):
@@ -102,13 +104,13 @@ def _leading(files: Files, paths: Collection[str]) -> Iterator[str]:
 
 def _reader(files: Files, path: str) -> Callable[[Files, str], list[Tensor]]:
     if found := find_format(files, path):
-        return getattr(import_module(found.module, __package__), found.function)
+        return import_module(found.module, __package__).read
     from .paddle import forms
 
     if forms.is_model(files, path):
         return forms.read_weights
     refuse_folder(files, path)
-    suffixes = ", ".join(known.suffixes[0] for known in FORMATS[:-1])
+    suffixes = ", ".join(known.suffixes[0] for known in FORMATS)
     raise UserError(
         f"is not in a weights format that bakein reads ({suffixes}, Paddle); "
         "if it is raw data, state its dtype and shape"

@@ -5,12 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...documents import read_json
-from ...errors import UserError, about
+from ...errors import UserError
 from ...files import Bytes, Files
 from ..dtypes import DTYPES
 from ..limits import MAX_HEADER, check_count, checked
-from ..sidecars import sidecar
 from ..tensor import Tensor
 
 MAX_VALUES = 16_000_000  # in the header; each tensor takes ten, and one more for each dimension
@@ -86,23 +84,6 @@ def _fields(name: str, entry: Any) -> tuple[str, list[int], int, int]:
     except (KeyError, TypeError, ValueError):
         pass
     raise UserError(f"is damaged: tensor {name!r} lacks a valid dtype, shape or data_offsets")
-
-
-def read_index(files: Files, path: str) -> list[Tensor]:
-    """The tensors of the shards that an index names. Other files in the folder play no part."""
-    index = read_json(files, path)
-    homes = index.get("weight_map") if isinstance(index, dict) else None
-    if not isinstance(homes, dict) or not all(isinstance(home, str) for home in homes.values()):
-        raise UserError('is not an index: it needs a "weight_map" from tensor names to files')
-    tensors = []
-    for home in sorted(set(homes.values())):
-        if not home.lower().endswith(".safetensors"):
-            raise UserError(f"names the shard {home!r}; only .safetensors shards can be read")
-        with about(shard := sidecar(files, path, home)):
-            tensors += [t for t in read(files, shard) if homes.get(t.name, home) == home]
-    for name in sorted(homes.keys() - {tensor.name for tensor in tensors}):
-        raise UserError(f"says that tensor {name!r} is in {homes[name]}, but it is not there")
-    return tensors
 
 
 def write(tensors: Sequence[Tensor]) -> Iterator[Bytes]:

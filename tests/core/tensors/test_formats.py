@@ -1,15 +1,11 @@
-import os
 import pickle
-import shlex
-import sys
 import tracemalloc
-import zipfile
 
+import h5py
 import numpy as np
 import onnx
 import pytest
 from hypothesis import given
-from hypothesis import strategies as st
 from onnx import helper
 from onnx.numpy_helper import from_array
 from safetensors.numpy import save_file
@@ -21,7 +17,7 @@ from bakein.core.tensors.dtypes import DTYPES
 from bakein.core.tensors.formats import FORMATS, read_all
 from bakein.core.tensors.raw import read_raw
 from bakein.core.tensors.writers import write_tensors
-from support import run
+from checkpoint_support import EDITS, assert_survives, edited
 from weights_support import TFLite, assert_holds, noise, read, refusal, save_gguf
 
 W = noise("f4")
@@ -37,6 +33,11 @@ def save_tflite(path, array):
     model.save(path, [model.constant("w", array)])
 
 
+def save_hdf5(path, array, **options):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("w", data=array, **options)
+
+
 SAVERS = {
     "w.safetensors": lambda path, array: save_file({"w": array}, path),
     "w.npy": np.save,
@@ -47,6 +48,10 @@ SAVERS = {
     "w.onnx": lambda path, array: save_onnx(path, [from_array(array, "w")]),
     "w.gguf": lambda path, array: save_gguf(path, {"w": array}),
     "w.tflite": save_tflite,
+    "w.pkl": lambda path, array: path.write_bytes(pickle.dumps({"w": array}, 4)),
+    "text.pkl": lambda path, array: path.write_bytes(pickle.dumps({"w": array}, 2)),
+    "w.h5": save_hdf5,
+    "chunked.h5": lambda path, array: save_hdf5(path, array, chunks=True),
 }
 
 
@@ -109,54 +114,10 @@ def test_a_git_lfs_pointer_says_to_pull(tmp_path, suffix):
     assert "git lfs pull" in refusal(tmp_path / f"w{suffix}")
 
 
-class Tripwire:
-    """Makes a folder if it is ever unpickled."""
-
-    def __init__(self, folder):
-        self.folder = folder
-
-    def __reduce__(self):
-        return os.mkdir, (str(self.folder),)
-
-
-def save_pickle(path, value):
-    if path.suffix in (".npy", ".npz"):
-        (np.save if path.suffix == ".npy" else np.savez)(path, np.array(value, object))
-    elif path.stem == "zipped":
-        with zipfile.ZipFile(path, "w") as archive:
-            archive.writestr("archive/data.pkl", pickle.dumps(value, 2))
-    else:
-        path.write_bytes(pickle.dumps(value, 2))
-
-
-@pytest.mark.parametrize(
-    ("name", "converter"),
-    [
-        ("w.pt", "torch.load"),
-        ("zipped.PTH", "torch.load"),
-        ("zipped.bin", "torch.load"),
-        ("legacy.bin", "torch.load"),
-        ("w.pdparams", "paddle.load"),
-        ("w.pkl", "pickle.load"),
-        ("w.npy", "allow_pickle"),
-        ("w.npz", "allow_pickle"),
-    ],
-)
-def test_a_pickle_is_never_loaded_and_the_message_gives_the_command(tmp_path, name, converter):
-    save_pickle(tmp_path / name, {"w": Tripwire(tmp_path / "tripped")})
-    assert converter in refusal(tmp_path / name).splitlines()[-1]
-    assert not (tmp_path / "tripped").exists()
-
-
-@pytest.mark.parametrize(
-    ("name", "value", "tensor"),
-    [("it's.pkl", {"w": W}, "w"), ("a b.npy", {"w": W}, "w"), ("w.npz", [1.5], "arr_0")],
-)
-def test_the_command_in_the_message_works(tmp_path, name, value, tensor):
-    save_pickle(tmp_path / name, value)
-    _, *words = shlex.split(refusal(tmp_path / name).splitlines()[-1])
-    run(sys.executable, *words)
-    assert list(read(words[-1])) == [tensor]
+@pytest.mark.parametrize("name", ["w.npy", "w.npz"])
+def test_an_object_array_is_refused(tmp_path, name):
+    saved(tmp_path, name, np.array({"w": W}, object))
+    assert "pickled Python objects" in refusal(tmp_path / name)
 
 
 @pytest.fixture(scope="module")
@@ -179,22 +140,9 @@ def samples(tmp_path_factory):
     return folder
 
 
-PATCHES = st.sampled_from([b"\0", b"\1", b"\xff" * 4, b"\x80" * 9, b"9" * 9]) | st.binary(
-    max_size=3
-)
-EDITS = st.lists(st.tuples(st.integers(0, 700), PATCHES, st.booleans()), min_size=1, max_size=4)
-
-
-@pytest.mark.parametrize("name", SAVERS)
+@pytest.mark.parametrize("name", [name for name in SAVERS if not name.endswith(".h5")])
 @given(edits=EDITS)
 def test_a_damaged_file_gives_whole_tensors_or_an_error_that_names_it(samples, name, edits):
-    data = bytearray((samples / name).read_bytes())
-    for place, patch, inserted in edits:
-        place %= len(data)
-        data[place : place + (0 if inserted else len(patch) or 1)] = patch
-    (path := samples / f"damaged{(samples / name).suffix}").write_bytes(data)
-    try:
-        for tensor in read(path).values():
-            assert tensor.nbytes > 1 << 20 or len(tensor.data()) == tensor.nbytes
-    except UserError as error:
-        assert error.path
+    path = samples / f"damaged{(samples / name).suffix}"
+    path.write_bytes(edited((samples / name).read_bytes(), edits))
+    assert_survives(path)

@@ -139,7 +139,7 @@ def test_the_index_decides_between_two_copies_of_a_tensor(index):
     [
         ({"z": SHARDS["a"]}, "'z' is in m-00001-of-00002.safetensors, but it is not there"),
         ({"a": "../m.safetensors"}, "outside its own folder"),
-        ({"a": "pytorch_model-00001-of-00002.bin"}, "only .safetensors shards"),
+        ({"a": "model.onnx"}, "shards can be read"),
         (["a"], "is not an index"),
     ],
 )

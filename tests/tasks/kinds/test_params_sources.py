@@ -95,10 +95,10 @@ def test_gguf_shapes_are_row_major_and_its_blocks_stay_raw(project):
     holds(project, "net_w_DIM0 == 3 && net_w_DIM1 == 64 && net_tensors[0].dtype == BAKEIN_Q8_0")
 
 
-def test_a_pickle_or_an_lfs_pointer_gets_the_command_that_mends_it(project):
+def test_a_pickle_without_tensors_or_an_lfs_pointer_is_explained(project):
     project.write("model.pt", pickle.dumps({"w": [1.0]}))
     configure(project, "model.pt")
-    assert "torch.load" in project.doit(ok=False).stderr
+    assert "holds no tensors" in project.doit(ok=False).stderr
     project.write("w.onnx", "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n")
     configure(project, "w.onnx")
     assert "git lfs pull" in project.doit(ok=False).stderr

@@ -1,0 +1,1 @@
+"""Pickled checkpoints: PyTorch's, Paddle's and numpy's. Nothing in them is imported or run."""

@@ -1,0 +1,93 @@
+"""PyTorch's two containers: a zip archive and, before release 1.6, a run of pickles."""
+
+import re
+from typing import NamedTuple
+
+from ....errors import UserError
+from ..zips import Member, read_members
+from .inert import Inert, Pickle, load
+from .names import ScriptClasses
+from .strided import whole
+from .torch_tensors import STORAGE_TYPES, Storage, TorchTensors
+
+LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
+_MAX_INFLATION = 64  # how much larger than the archive its pickles and code may be
+_SCRIPT_CLASS = re.compile(
+    r"^class (\w+)\(Module\):\n +__parameters__ = \[(.*)\]\n +__buffers__ = \[(.*)\]$", re.MULTILINE
+)
+
+
+class Contents(NamedTuple):
+    """A pickle, and what is needed to name and read its tensors."""
+
+    pickle: Pickle
+    tensors: TorchTensors
+    script_classes: ScriptClasses
+
+
+class Archive:
+    """A zip archive with one folder, which holds `data.pkl` and a file for each storage."""
+
+    def __init__(self, path: str, data: memoryview) -> None:
+        members = read_members(path, data)
+        pickles = [m.name for m in members if re.fullmatch(r"([^/]*/)?data\.pkl", m.name)]
+        if not pickles:
+            raise UserError("is a zip archive, but not one that torch.save or torch.jit.save wrote")
+        folder = pickles[0].removesuffix("data.pkl")
+        self._members = {m.name[len(folder) :]: m for m in members if m.name.startswith(folder)}
+        self._path, self._allowance = path, _MAX_INFLATION * len(data)
+
+    def has(self, part: str) -> bool:
+        return f"{part}.pkl" in self._members
+
+    def contents(self, part: str) -> Contents:
+        """Load `data` or, from a TorchScript archive, `constants`."""
+        storages = {
+            name.removeprefix(f"{part}/"): Storage(member.size, member.pieces)
+            for name, member in self._members.items()
+            if name.startswith(f"{part}/")
+        }
+        byte_order = self._members.get("byteorder")
+        big_endian = byte_order is not None and byte_order.head(3) == b"big"
+        loaded = load(self._read(self._members[f"{part}.pkl"]))
+        return Contents(loaded, TorchTensors(self._path, storages, big_endian), self._classes())
+
+    def _classes(self) -> ScriptClasses:
+        """Only TorchScript's code says which attributes are parameters and buffers."""
+        classes = {}
+        for name, member in self._members.items():
+            if name.startswith("code/") and name.endswith(".py"):
+                module = name.removeprefix("code/").removesuffix(".py").replace("/", ".")
+                for found in _SCRIPT_CLASS.finditer(str(self._read(member), "utf-8", "replace")):
+                    classes[module, found[1]] = set(re.findall('"([^"]*)"', found[2] + found[3]))
+        return classes
+
+    def _read(self, member: Member) -> memoryview:
+        self._allowance -= member.size
+        if self._allowance < 0:
+            raise UserError(f"would inflate to over {_MAX_INFLATION} times its size, the limit")
+        return whole(member.pieces(), member.size)
+
+
+def legacy_contents(path: str, data: memoryview) -> Contents:
+    """Read what follows the magic number: four more pickles, then the storages, little-endian."""
+    pickles = []
+    for _ in range(4):
+        pickles.append(load(data))
+        data = data[pickles[-1].size :]
+    _version, _platform, main, keys = pickles
+    widths = {}
+    for persistent_id in main.persistent_ids:
+        match persistent_id:
+            case ("storage", Inert(kind), str() as key, *_) if kind in STORAGE_TYPES:
+                widths.setdefault(key, STORAGE_TYPES[kind][1])
+    storages = {}
+    for key in keys.value if isinstance(keys.value, list) else ():
+        if not isinstance(key, str) or key not in widths:
+            raise UserError("is damaged: it lists a storage of no known type")
+        end = 8 + widths[key] * int.from_bytes(data[:8], "little")  # the count of elements is first
+        if end > len(data):
+            raise UserError("is cut short: a storage runs past the end of the file")
+        storages[key] = Storage(end - 8, lambda stored=data[8:end]: (stored,))
+        data = data[end:]
+    return Contents(main, TorchTensors(path, storages), {})
