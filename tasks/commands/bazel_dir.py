@@ -17,6 +17,15 @@ from ...core.errors import about
 from ...core.output import write_file
 from ..console import say
 
+# Under their real names, the first three would hide their folder from the glob over our code.
+_TEMPLATES = {
+    "BUILD": "BUILD.in",
+    "MODULE.bazel": "MODULE.bazel.in",
+    "WORKSPACE": "WORKSPACE.in",
+    "defs.bzl": "defs.bzl",
+    "launcher.bzl": "launcher.bzl",
+}
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.epilog = 'Use it as: bazel build --override_module=bakein="$(bakein bazel-dir)" ...'
@@ -27,15 +36,13 @@ def run(args: Namespace) -> int:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")).absolute()
     repository = cache / "bakein" / f"bazel-{digest(ascii([sys.executable, *packages]).encode())}"
     rules = Path(templates.__path__[0], "bazel")
+    links = {f"code/{package.name}": package for package in packages}
+    links |= {name: rules / template for name, template in _TEMPLATES.items()}
     command = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m bakein.tasks "$@"\n'
     scripts = {
-        "launcher.sh": (rules / "launcher.sh").read_bytes(),
+        "launcher.sh": (rules / "launcher.sh").read_bytes(),  # a copy, to find bin/ beside it
         "bin/bakein": os.fsencode(command),
     }
-    links = {f"code/{package.name}": package for package in packages}
-    links |= {file.name: file for file in rules.glob("*.bzl")}
-    # Under their real names, these would make a package of their folder and hide it from the glob.
-    links |= {file.stem: file for file in rules.glob("*.in")}
 
     with about(str(repository)):
         (repository / "code").mkdir(parents=True, exist_ok=True)

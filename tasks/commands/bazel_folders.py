@@ -1,8 +1,7 @@
-"""`bakein build --bazel`: the four folders that `bakein_library` declares as its outputs.
+"""`bakein build --bazel`: the three folders that `bakein_library` declares as its outputs.
 
-headers  what users include
-private  the generated sources and their payloads, side by side as #embed needs them
-sources  a line for each source that includes it, since Bazel refuses a payload among sources
+sources  what Bazel compiles; it refuses any other file there
+include  the headers, and the payloads that assembly includes
 models   a folder for each converted model
 """
 
@@ -10,17 +9,20 @@ import os
 from dataclasses import replace
 
 from ...core.errors import about
-from ...core.output import write_file
 from ..engine.builder import Builder
 from ..project.project import Project
 from .flat_folder import gives_code
 
+# Bazel links no object file from a folder. And clang reports an embedded file by its absolute
+# path, which makes a cached result fail in another checkout.
+_SUBSTITUTES = {"coff": "string", "embed": "asm"}
 
-def avoid_objects(project: Project) -> None:
-    """Store as strings what would be an object file: Bazel links no object from a folder."""
+
+def substitute_encodings(project: Project) -> None:
+    """Replace the encodings that Bazel cannot build with ones that give the same bytes."""
     for task, target in project.targets.items():
-        if getattr(target.options, "encoding", None) == "coff":
-            options = replace(target.options, encoding="string")
+        if encoding := _SUBSTITUTES.get(getattr(target.options, "encoding", "")):
+            options = replace(target.options, encoding=encoding)
             project.targets[task] = target._replace(options=options)
 
 
@@ -31,9 +33,7 @@ def fill_folders(root: str, builders: list[Builder]) -> None:
             if not gives_code(builder.target):
                 folder = f"models/{builder.target.name}"
             else:
-                folder = "headers" if name.endswith(".h") else "private"
+                folder = "sources" if name.endswith((".c", ".cc", ".S")) else "include"
             with about(path := os.path.join(root, folder, name)):
                 os.makedirs(os.path.dirname(path), exist_ok=True)
-                os.link(builder.folder.file(name), path)
-            if name.endswith((".c", ".cc", ".S")):
-                write_file(os.path.join(root, "sources", name), [f"#include <{name}>\n".encode()])
+                os.link(builder.folder.file(name), path)  # unlike a rename, this refuses a clash

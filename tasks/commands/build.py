@@ -12,7 +12,7 @@ from ..engine.builder import Builder
 from ..engine.disk import Disk
 from ..engine.report import build_aloud, prune_aloud
 from ..project.project import Project, Target
-from .bazel_folders import avoid_objects, fill_folders
+from .bazel_folders import fill_folders, substitute_encodings
 from .depfile import remove_depfile, write_depfile
 from .flat_folder import flat_names, link_into
 from .selection import add_selection, selected, warn_of_doit_tasks
@@ -69,7 +69,7 @@ def _build_for_bazel(args: Namespace) -> bool:
 
     with about(args.bazel), TemporaryDirectory(dir=args.bazel) as args.output:
         project, _ = selected(args)
-        avoid_objects(project)
+        substitute_encodings(project)
         builders = _builders(project, project.select(args.tasks))
         if succeeded := _update(builders) is not None:
             fill_folders(args.bazel, builders)

@@ -4,7 +4,7 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 
 # The names of the generated files depend on the config, which Bazel cannot read in advance, so the
 # outputs are folders. tasks/commands/bazel_folders.py fills them.
-_FOLDERS = ["headers", "private", "sources", "models"]
+_FOLDERS = ["sources", "include", "models"]
 
 def _stage(ctx):
     """Link the inputs into one tree, where generated files lie beside those of the checkout.
@@ -28,14 +28,17 @@ def _bake_impl(ctx):
     folders = {name: ctx.actions.declare_directory(ctx.label.name + "/" + name) for name in _FOLDERS}
     ctx.actions.run(
         executable = ctx.executable.tool,
-        arguments = ["build", "-c", inputs[0].path, "--bazel", folders["headers"].dirname] + ctx.attr.flags,
+        arguments = ["build", "-c", inputs[0].path, "--bazel", folders["include"].dirname] + ctx.attr.flags,
         inputs = inputs,
         outputs = folders.values(),
         use_default_shell_env = True,
         mnemonic = "Bakein",
         progress_message = "Baking %s" % ctx.label,
     )
-    return [OutputGroupInfo(**{name: [folder] for name, folder in folders.items()})]
+    return [
+        OutputGroupInfo(**{name: [folder] for name, folder in folders.items()}),
+        platform_common.TemplateVariableInfo({"BAKEIN_INCLUDE": folders["include"].path}),
+    ]
 
 _bake = rule(
     implementation = _bake_impl,
@@ -56,6 +59,7 @@ def bakein_library(
         tool = Label("//:bakein"),
         copts = [],
         includes = [],
+        toolchains = [],
         **kwargs):
     """Bake a config into a cc_library, and its converted models into the filegroup NAME_models.
 
@@ -68,6 +72,7 @@ def bakein_library(
       tool: the bakein command.
       copts: as for cc_library.
       includes: as for cc_library.
+      toolchains: as for cc_library.
       **kwargs: passed to cc_library.
     """
     common = {key: kwargs[key] for key in ["tags", "testonly", "target_compatible_with"] if key in kwargs}
@@ -85,9 +90,9 @@ def bakein_library(
     cc_library(
         name = name,
         srcs = [name + "_sources"],
-        hdrs = [name + "_headers"],
-        textual_hdrs = [name + "_private"],
-        includes = includes + [bake + "/headers"],
-        copts = copts + ["-I$(location :%s_private)" % name],
+        hdrs = [name + "_include"],
+        includes = includes + [bake + "/include"],
+        copts = copts + ["-I$(BAKEIN_INCLUDE)"],  # .incbin does not search `includes`
+        toolchains = toolchains + [bake],
         **kwargs
     )
