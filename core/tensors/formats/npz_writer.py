@@ -1,4 +1,4 @@
-"""Writes .npz, stored: that can be mapped, and is the same under every version of zlib."""
+"""Writes .npz without compression, so that it can be mapped and does not depend on zlib."""
 
 import io
 import zipfile
@@ -10,11 +10,11 @@ from ..tensor import Tensor
 from . import npy
 
 
-class _Outline(io.RawIOBase):
+class _HeaderRecorder(io.RawIOBase):
     """A stand-in for the file that keeps what zipfile writes around the members' data.
 
     On a stream, zipfile would put each size and checksum after its data, where readers that go from
-    front to back, as those for C++ do, cannot use them. So the data is gone over twice.
+    front to back, as those for C++ do, cannot use them. So the data is read twice.
     """
 
     def __init__(self) -> None:
@@ -38,18 +38,18 @@ class _Outline(io.RawIOBase):
 
 def write(tensors: Sequence[Tensor]) -> Iterator[Bytes]:
     headers = [npy.format_header(tensor) for tensor in tensors]
-    outline = _Outline()
-    with zipfile.ZipFile(outline, "w") as archive:
+    recorder = _HeaderRecorder()
+    with zipfile.ZipFile(recorder, "w") as archive:
         for tensor, header in zip(tensors, headers, strict=True):
             with archive.open(_entry(tensor, len(header)), "w") as member:
-                outline.in_data = True
+                recorder.in_data = True
                 member.write(header)
                 member.writelines(tensor.pieces())
-                outline.in_data = False
-            yield outline.written.popitem()[1]
+                recorder.in_data = False
+            yield recorder.written.popitem()[1]
             yield header
             yield from tensor.pieces()
-    yield from outline.written.values()
+    yield from recorder.written.values()
 
 
 def _entry(tensor: Tensor, header_size: int) -> zipfile.ZipInfo:
