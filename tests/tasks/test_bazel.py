@@ -56,9 +56,9 @@ def workspace(tmp_path):
     rules = doc_blocks("docs/bazel.md", "starlark")[1].replace('"bakein.t', '"assets/bakein.t')
     project.write("BUILD", rules.replace('**"])', '**"]) + [":make"]') + MORE_RULES)
     project.write("WORKSPACE", 'local_repository(name = "bakein", path = "unused")\n')
-    project.write("my_tool.sh", f'#!/bin/sh\necho my tool\nexec "{SCRIPTS}/bakein" "$@"\n').chmod(
-        0o755
-    )
+    project.write(
+        "my_tool.sh", f'#!/bin/sh\necho my tool >&2\nexec "{SCRIPTS}/bakein" "$@"\n'
+    ).chmod(0o755)
     project.write("main.c", MAIN)
     return project
 
