@@ -310,3 +310,14 @@ def test_a_run_with_nothing_to_do_imports_no_emitter(project):
     modules = run(sys.executable, "-c", script, cwd=project.root).stdout.split()
     assert "bakein.tasks.kinds.blobs" in modules
     assert not {"bakein.core.emit.store", "bakein.core.pack.packer"} & set(modules)
+
+
+def test_every_kind_links_from_coff_objects(project):
+    keys = {"key_file": "key", "encoding": "coff", "shards": 2}
+    build(project, keys)
+    objects = sorted(project.output.glob("*/*.obj"))
+    program = decrypting(project, *objects, compiler="x86_64-w64-mingw32-gcc")
+    linked = program.with_suffix(".exe").read_bytes()
+    for target in TARGETS:
+        stored = [b"".join(each.chunks()) for each in planned(project, target, keys).stored()]
+        assert stored and all(each in linked for each in stored)
