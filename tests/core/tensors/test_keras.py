@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from bakein.core.errors import UserError
-from checkpoint_support import save_zip
+from checkpoint_support import CHECKPOINTS, save_zip
 from weights_support import assert_holds, noise, read, refusal
 
 W = noise("f4", (40, 30))
@@ -64,3 +64,11 @@ def test_what_is_past_a_limit_or_is_not_keras_is_refused(tmp_path):
         file.create_dataset("w", (1 << 40,), "f4", chunks=(16,))
     assert "over the limit" in refusal(tmp_path / "huge.h5")
     assert "not a Keras model" in refusal(save_zip(tmp_path / "w.keras", {"config.json": "{}"}))
+
+
+def test_a_damaged_heap_of_strings_is_refused_rather_than_read_for_ever(tmp_path):
+    data = bytearray((CHECKPOINTS / "keras3.weights.h5").read_bytes())
+    first_object = data.index(b"GCOL") + 16
+    data[first_object : first_object + 16] = bytes(16)
+    (tmp_path / "w.h5").write_bytes(data)
+    assert "heap of strings" in refusal(tmp_path / "w.h5")

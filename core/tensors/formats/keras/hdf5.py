@@ -1,5 +1,6 @@
 """The datasets of an HDF5 file. h5py sees only the mapped bytes, and no link is ever followed."""
 
+import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,6 +21,8 @@ from ..zips import MAX_DEFLATION, MappedStream
 MAX_DEPTH = 64
 MAX_CHUNK = 1 << 28  # bytes; HDF5 inflates a whole chunk at once
 _PIECE = 16 * PIECE  # large, so that few chunks are inflated twice
+_HEAP_MAGIC = b"GCOL\x01"
+_HEAP_HEADER = struct.Struct("<H6xQ")  # an object's index and length; the heap's length is alike
 _DAMAGE = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError, MemoryError)
 # With any other filter, HDF5 would search the machine for a plugin to load.
 _FILTERS = {
@@ -33,6 +36,23 @@ _FILTERS = {
 class Hdf5(NamedTuple):
     tensors: list[Tensor]  # each is named by its path in the file, with no leading `/`
     labels: dict[str, str]  # for each group that has a `name` attribute, by its path
+
+
+class _CheckedStream(MappedStream):
+    """Checks each heap of strings that HDF5 reads, since a damaged one makes it loop for ever."""
+
+    def read(self, size: int = -1) -> bytes:
+        rest = self._data[self._position :]
+        if rest[:5] == _HEAP_MAGIC and len(rest) >= _HEAP_HEADER.size:
+            heap, position = rest[: _HEAP_HEADER.unpack_from(rest)[1]], _HEAP_HEADER.size
+            while position + _HEAP_HEADER.size <= len(heap):
+                index, length = _HEAP_HEADER.unpack_from(heap, position)
+                # Object 0 is the free space, whose length counts its header. Others are padded.
+                step = _HEAP_HEADER.size + length + -length % 8 if index else length
+                if not 0 < step <= len(heap) - position:
+                    raise ValueError("a heap of strings is damaged")
+                position += step
+        return super().read(size)
 
 
 def read_hdf5(path: str, data: memoryview, verify: Callable[[], object]) -> Hdf5:
@@ -54,12 +74,12 @@ def read_hdf5(path: str, data: memoryview, verify: Callable[[], object]) -> Hdf5
                 check_count(len(found.tensors))
             elif isinstance(child, h5py.Group) and child.id not in seen:
                 seen.add(child.id)
-                if key == "vars" and isinstance(label := child.attrs.get("name"), str):
+                if key == "vars" and (label := _label(child)):
                     found.labels[name] = label
                 visit(child, f"{name}/", depth + 1)
 
     with _reading(path):
-        root = h5py.File(MappedStream(data), "r")["/"]
+        root = h5py.File(_CheckedStream(data), "r")["/"]
         assert isinstance(root, h5py.Group)
         seen.add(root.id)
         visit(root, "", 0)
@@ -67,6 +87,15 @@ def read_hdf5(path: str, data: memoryview, verify: Callable[[], object]) -> Hdf5
     if sum(tensor.nbytes for tensor in found.tensors) > limit:
         raise UserError(f"its datasets are over the limit of {limit:,} bytes")
     return found
+
+
+def _label(group: h5py.Group) -> str | None:
+    """Return the `name` attribute. Its type is checked first, since a damaged one crashes HDF5."""
+    if "name" not in group.attrs:
+        return None
+    attribute = group.attrs.get_id("name")
+    is_text = attribute.shape == () and isinstance(attribute.get_type(), h5py.h5t.TypeStringID)
+    return label if is_text and isinstance(label := group.attrs["name"], str) else None
 
 
 def _tensor(
