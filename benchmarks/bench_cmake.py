@@ -43,7 +43,7 @@ def case_clean_build(bench: Bench) -> Iterator[Row]:
 
 def case_edit_and_nothing_to_do(bench: Bench) -> Iterator[Row]:
     beside, alone = _configured(bench, 500, 500), _configured(bench, 500, 0)
-    bake = call(["bakein", "build"], beside)
+    bake = call(["bakein", "build", "--asm"], beside)
     # The second round finds the files old enough for their stamps to be stored.
     for step in [call(BUILD, beside), call(BUILD, alone), bake] * 2:
         step()

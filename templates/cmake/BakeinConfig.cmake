@@ -76,16 +76,22 @@ function(_bakein_follow_config name config copy first_step)
   file(COPY_FILE "${config}" "${copy}" ONLY_IF_DIFFERENT)
   file(CHMOD "${copy}" PERMISSIONS OWNER_READ OWNER_WRITE)
   set(${first_step} "" PARENT_SCOPE)
+  find_program(_bakein_cmp cmp NO_CACHE NO_CMAKE_FIND_ROOT_PATH) # starts much sooner than CMake
+  if(_bakein_cmp)
+    set(if_changed "${_bakein_cmp}" -s "${config}" "${copy}" ||)
+  else()
+    set(if_changed "${CMAKE_COMMAND}" -E compare_files "${config}" "${copy}" ||)
+  endif()
+
   if(CMAKE_GENERATOR MATCHES "Ninja")
     # Ninja brings the inputs of build.ninja up to date before all else.
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${copy}")
     add_custom_target(${name}_config
-      COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${config}" "${copy}"
+      COMMAND ${if_changed} "${CMAKE_COMMAND}" -E copy "${config}" "${copy}"
       BYPRODUCTS "${copy}" COMMENT "Checking the config of ${name}" VERBATIM)
   elseif(CMAKE_GENERATOR MATCHES "Makefiles")
     # Make reads each target's rules only when it comes to that target.
-    set(${first_step} COMMAND "${CMAKE_COMMAND}" -E compare_files "${config}" "${copy}"
-      || "${CMAKE_COMMAND}" "${CMAKE_BINARY_DIR}" PARENT_SCOPE)
+    set(${first_step} COMMAND ${if_changed} "${CMAKE_COMMAND}" "${CMAKE_BINARY_DIR}" PARENT_SCOPE)
   endif()
 endfunction()
 

@@ -233,6 +233,34 @@ def test_asm_finds_its_payload_under_avr_gcc(project):
     assert b"AAAA" in (project.root / "build/app").read_bytes()
 
 
+@pytest.mark.parametrize(
+    ("cpu", "machine"), [("x86_64", 0x8664), ("i686", 0x14C), ("aarch64", 0xAA64)]
+)
+def test_msvcs_driver_gets_object_files_for_its_machine(project, cpu, machine, tmp_path):
+    project.configure(NET + BLOB)
+    project.write("main.c", '#include "net.h"\nint start(void) { return net_find("w")->rank; }')
+    (compiler := tmp_path / "clang-cl").symlink_to(tool("clang-19"))  # its name picks the driver
+    settings = {  # there is no Windows SDK here, so nothing may need one
+        "SYSTEM_NAME": "Windows",
+        "C_COMPILER": compiler,
+        "C_FLAGS": f"--target={cpu}-windows-msvc /clang:-ffreestanding /GS- /Zl",
+        "C_STANDARD_LIBRARIES": "",
+        "BUILD_TYPE": "Release",
+        "AR": tool("llvm-lib-19"),
+        "RC_COMPILER": tool("llvm-rc-19"),
+        "LINKER": tool("lld-link-19"),
+        "EXE_LINKER_FLAGS": "/entry:start /nodefaultlib /manifest:no",
+        "TRY_COMPILE_TARGET_TYPE": "STATIC_LIBRARY",
+    }
+    build = configure(project, "Ninja", *(f"-DCMAKE_{k}={v}" for k, v in settings.items()))
+    for weights in (npy(1, 2, 3), npy(4, 5, 6)):
+        move_in(project, "weights/w.npy", weights)
+        build()
+        assert weights[-12:] in (project.root / "build/app.exe").read_bytes()
+    header = (project.root / "build/assets.bakein/net/net_shard0.obj").read_bytes()
+    assert int.from_bytes(header[:2], "little") == machine
+
+
 # How each SDK hands out the flags without which its objects do not link together.
 HARD_FLOAT = "-mcpu=cortex-m4 -mthumb -mfloat-abi=hard"
 ZEPHYR = f"""
