@@ -1,5 +1,6 @@
 """The pages on the whole product say what is true. Each topic's own tests run its page."""
 
+import pickle
 import re
 import shutil
 from dataclasses import fields
@@ -28,18 +29,26 @@ def configured(project):
     return fill(project, doc_blocks("docs/configuration.md", "toml")[0])
 
 
-@pytest.mark.parametrize("config", ["shown", "from init"])
-def test_the_readme(project, config):
+def test_the_readme(project):
     project.write("kernels/conv.cl", "kernel void conv() {}\n")
-    project.write("kernels.key", KEY.hex())
-    save_file({"conv1.weight": np.float32([7])}, project.root / "model.safetensors")
-    if config == "shown":
-        project.configure(doc_blocks("README.md", "toml")[0])
-    key = project.bakein("key", "show", "kernels.key").stdout
-    main = f"int main(void) {{ uint8_t k[] = {key}; char s[99]; float w;\n"
-    main += "return prepare(k, s, 99, &w) || w != 7 || s[0] != 'k'; }\n"
+    project.write("detector.tflite", "model")
+    project.write("app.key", KEY.hex())
+    project.write("best.pt", pickle.dumps({"conv1.weight": np.float32([7])}))
+    project.configure(doc_blocks("README.md", "toml")[0])
+    key = project.bakein("key", "show", "app.key").stdout
+    main = f"int main(void) {{ uint8_t k[] = {key}; char m[5], s[99]; float w;\n"
+    main += "return prepare(k, m, s, 99, &w) || w != 7 || m[4] != 'l' || s[0] != 'k'; }\n"
     project.write("main.c", doc_blocks("README.md", "c")[0] + main)
-    run("sh", "-ec", doc_blocks("README.md", "sh")[1] + "./app", cwd=project.root)
+    run("sh", "-ec", doc_blocks("README.md", "sh")[0] + "./app", cwd=project.root)
+
+
+@pytest.mark.parametrize("count", [1, 10_000_000])
+def test_the_readme_s_commands_with_the_config_from_init(project, count):
+    project.write("kernels/conv.cl", "kernel void conv() {}\n")
+    save_file({"conv1.weight": np.full(count, 7, "f4")}, project.root / "model.safetensors")
+    main = 'int main(void) { return net_conv1_weight[0] != 7 || !gpu_size("conv"); }\n'
+    project.write("main.c", '#include "gpu.h"\n#include "net.h"\n' + main)
+    run("sh", "-ec", doc_blocks("README.md", "sh")[0] + "./app", cwd=project.root)
 
 
 def test_the_doit_commands_and_check(configured):

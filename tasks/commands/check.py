@@ -7,7 +7,7 @@ from ..console import brief, complain, say
 from ..engine.builder import Builder
 from ..engine.disk import Disk
 from ..engine.prune import orphans
-from .selection import add_selection, selected
+from .selection import add_selection, selected, warn_of_doit_tasks
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,6 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     project, targets = selected(args)
+    warn_of_doit_tasks(project, targets)
     disk = Disk(project)
     left = [] if args.tasks else orphans(project)
     problems = [f"{project.folder(name)}: its target has left the config" for name in left]
@@ -30,7 +31,7 @@ def run(args: Namespace) -> int:
 
 
 def _judge(builder: Builder) -> str | None:
-    """Where the record cannot vouch for the outputs, their bytes decide."""
+    """Say what is wrong with a target. If its record does not hold, the outputs' bytes decide."""
     if not (reasons := builder.why_stale(refresh=False)):
         return None
     try:

@@ -12,6 +12,12 @@ KINDS = ("kernels", "shaders", "tuning", "params", "blobs", "models")
 
 
 class Kind(Protocol):
+    """What the engine needs of a kind's module.
+
+    A kind on the route to C also has `plan(name, options, files)`, for `inspect` and `verify`.
+    One that refers to other targets has `linked(options, options_by_task)`.
+    """
+
     Options: type[Any]  # a frozen dataclass whose fields are the keys of [KIND.NAME]
 
     def bake(
@@ -21,11 +27,11 @@ class Kind(Protocol):
         ...
 
     def known_files(self, name: str, options: Any) -> list[str]:
-        """The outputs whose names follow from the options alone, given that `shards` is set."""
+        """Return the outputs' names, payloads aside. `shards` is always set."""
         ...
 
     def sizes(self, options: Any, files: Files) -> dict[str, int]:
-        """The bytes of each tensor, kernel, table or file that the target bakes."""
+        """Return the size of each tensor, kernel, table or file that the target bakes."""
         ...
 
 
