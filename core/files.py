@@ -15,7 +15,7 @@ from .digests import Bytes, digest
 from .errors import UserError, about
 from .keys import load_key
 from .steps import Steps
-from .tools import Tool, find_tool, library_version
+from .tools import Tool, find_tool, library_version, variable_digest
 
 T = TypeVar("T")
 
@@ -43,7 +43,7 @@ def contents(path: str, map_from: float = MAP_FROM) -> Bytes:
 
 
 def relative(path: str, start: str) -> str:
-    """`path` as seen from the folder `start`, with `/`; absolute if it is on another drive."""
+    """Return `path` as seen from the folder `start`, with `/`; absolute if on another drive."""
     same_drive = os.path.splitdrive(path)[0].lower() == os.path.splitdrive(start)[0].lower()
     return (os.path.relpath(path, start) if same_drive else path).replace(os.sep, "/")
 
@@ -84,13 +84,13 @@ class Files:
         return bytes(self._checked(path, map_from=inf))
 
     def map(self, path: str) -> memoryview:
-        """The file's bytes, without loading a large file."""
+        """Return the file's bytes, without loading a large file."""
         data = self._checked(path, MAP_FROM if self._read < _MAX_READ else _THEN_MAP_FROM)
         self._read += len(data) if isinstance(data, bytes) else 0
         return memoryview(data)
 
     def text(self, path: str) -> str:
-        """The file as UTF-8 text, without a BOM."""
+        """Return the file as UTF-8 text, without a BOM."""
         try:
             return self.read(path).decode("utf-8-sig")
         except UnicodeDecodeError as error:
@@ -98,7 +98,7 @@ class Files:
             raise UserError("is not UTF-8 text; save it as UTF-8", path, line) from None
 
     def digest(self, path: str) -> str:
-        """A digest of the file's bytes. A build knows it without reading an unchanged file."""
+        """Return the file's digest. A build knows it without reading an unchanged file."""
         return digest(self.map(path))
 
     def size(self, path: str) -> int:
@@ -106,7 +106,7 @@ class Files:
         return len(self.map(path))
 
     def code(self, path: str) -> bytes:
-        """The text of a Python file of the user's, which the build is about to run."""
+        """Return the text of a Python file of the user's, which the build is about to run."""
         return self.read(path)
 
     def is_file(self, path: str) -> bool:
@@ -116,16 +116,16 @@ class Files:
         return os.path.isdir(os.path.join(self.root, path))
 
     def real_path(self, path: str) -> str:
-        """The same for two paths just if they lead to the same place, whatever links they take."""
+        """Return where a path leads, through any links."""
         return relative(os.path.realpath(os.path.join(self.root, path)), os.path.abspath(self.root))
 
     def glob(self, pattern: str) -> list[str]:
-        """The sorted files that match, or the one file or folder that the pattern names."""
+        """Return the sorted files that match, or the one file or folder that the pattern names."""
         with about(pattern):
             return globs.match(self.root, pattern, lambda folder, names: True)
 
     def expand(self, patterns: Iterable[str]) -> list[str]:
-        """Each pattern's matches in turn, with repeats. One that matches nothing is an error."""
+        """Return each pattern's matches, with repeats. One that matches nothing is an error."""
         paths: list[str] = []
         for pattern in patterns:
             if not (matches := self.glob(pattern)):
@@ -134,23 +134,27 @@ class Files:
         return paths
 
     def key(self, path: str | None, variable: str | None) -> bytes:
-        """The 32-byte key in the environment variable if that is set, or else in the file."""
+        """Return the 32-byte key from the environment variable if set, or else from the file."""
         return load_key(self.root, path, variable)
 
     def tool(self, program: str, variable: str) -> Tool | None:
-        """The program that the environment variable names, or else `program` on PATH."""
+        """Return the program that the environment variable names, or else `program` on PATH."""
         return find_tool(program, variable)
 
     def library(self, module: str) -> str | None:
-        """What identifies the installed release of a Python library, which is not imported."""
+        """Identify the installed release of a Python library, without importing it."""
         return library_version(module)
+
+    def variable(self, name: str) -> str | None:
+        """Return a digest of an environment variable, or None if it is not set."""
+        return variable_digest(name)
 
     def progress(self, total: int) -> AbstractContextManager[Callable[[int], None]]:
         """Give a function that any thread calls with the work done. A build draws it as a bar."""
         return nullcontext(lambda count: None)
 
     def memo(self, name: Hashable, compute: Callable[[], T]) -> T:
-        """`compute()`, once. Watch keeps the result until a file that it looked at changes.
+        """Call `compute` once. Watch keeps the result until a file that it looked at changes.
 
         `name` must hold all else that the result depends on, apart from the target's options.
         """

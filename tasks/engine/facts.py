@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol, get_args
 
 from ...core.files import Files
 from ...core.keys import load_key
-from ...core.tools import find_tool, library_version
+from ...core.tools import EVERY_VARIABLE, find_tool, library_version, variable_digest
 from .stamps import Stamps, digest_of, stamp_of
 
 
@@ -120,7 +120,19 @@ class Library(NamedTuple):
         return library_version(self.name)
 
 
-Question = Content | UserCode | FileType | RealPath | Stamp | Matches | Key | Program | Library
+class Variable(NamedTuple):
+    """The SHA-256 of an environment variable."""
+
+    name: str
+    topic: str = "variable"
+
+    def look(self, world: World) -> str | None:
+        return variable_digest(self.name)
+
+
+Question = (
+    Content | UserCode | FileType | RealPath | Stamp | Matches | Key | Program | Library | Variable
+)
 Facts = dict[Question, Any]
 
 _BY_TOPIC = {each._field_defaults["topic"]: each for each in get_args(Question)}
@@ -137,6 +149,8 @@ def file_of(question: Question) -> str | None:
 
 
 def subject_of(question: Question) -> str:
+    if isinstance(question, Variable):
+        return "the environment" if question.name == EVERY_VARIABLE else f"${question.name}"
     return "the key" if isinstance(question, Key) else question[0]
 
 

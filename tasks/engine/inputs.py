@@ -24,6 +24,7 @@ from .facts import (
     RealPath,
     Stamp,
     UserCode,
+    Variable,
     key_digest,
     subject_of,
 )
@@ -105,6 +106,9 @@ class Inputs(Files):
 
     def library(self, module: str) -> str | None:
         return self._ask(Library(module))
+
+    def variable(self, name: str) -> str | None:
+        return self._ask(Variable(name))
 
     @contextmanager
     def progress(self, total: int) -> Iterator[Callable[[int], None]]:

@@ -5,7 +5,6 @@ result, whose bytes follow. The trace is sent as it grows, so a crash does not l
 """
 
 import json
-import os
 import pickle
 import sys
 from contextlib import suppress
@@ -15,6 +14,7 @@ from typing import IO
 
 from ...digests import Bytes
 from ...errors import UserError
+from .environment import worker_environment
 from .messages import Request
 from .trace import Trace
 
@@ -25,8 +25,7 @@ def run_worker(request: Request) -> tuple[Trace, Bytes | UserError]:
     command = [sys.executable, "-P", "-m", f"{__package__}.worker"]
     trace: Trace = []
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        # A fixed seed gives sets the same order in every run.
-        environment = {**os.environ, "TMPDIR": scratch, "PYTHONHASHSEED": "0"}
+        environment = worker_environment(scratch)
         with Popen(command, env=environment, stdin=PIPE, stdout=PIPE) as worker:
             assert worker.stdin and worker.stdout
             try:

@@ -6,7 +6,7 @@ from ...digests import digest
 from ...errors import UserError
 from ...files import Files
 
-Topic = Literal["code", "data", "is_file", "is_dir", "glob", "library"]
+Topic = Literal["code", "data", "is_file", "is_dir", "glob", "library", "variable"]
 Trace = list[list[Any]]  # of [topic, subject, answer], as JSON holds them
 
 
@@ -30,8 +30,8 @@ def confirm(files: Files, trace: Trace) -> tuple[Trace, str | None]:
     confirmed, changed = [], None
     for topic, subject, seen in trace:
         confirmed.append([topic, subject, answer := look_up(files, topic, subject)])
-        # The worker only names libraries, and a build does not list its own output folder.
-        unanswered = topic == "library" or (topic == "glob" and answer is None)
+        # The worker only names these two, and a build does not list its own output folder.
+        unanswered = topic in ("library", "variable") or (topic == "glob" and answer is None)
         if answer != seen and not unanswered:
             changed = subject
     return confirmed, changed

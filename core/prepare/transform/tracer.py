@@ -1,10 +1,11 @@
-"""Reports the modules, files and folders that the user's code relies on.
+"""Reports the modules, files, folders and environment variables that the user's code relies on.
 
 It hooks into the interpreter for good, so it belongs only in the worker's process.
 """
 
 import glob
 import os
+import re
 import sys
 import sysconfig
 import tempfile
@@ -19,13 +20,17 @@ from typing import Any
 from ...digests import digest
 from ...errors import UserError
 from ...files import Files, contents, relative
+from ...tools import EVERY_VARIABLE
+from .environment import READ_AT_START, is_input
 from .trace import Topic, look_up
 
 _PACKAGE = __name__.partition(".")[0]
 _INSTALLED = ("site-packages", "dist-packages", "DLLs", "lib-dynload")
 _LISTINGS = ("os.listdir", "os.scandir")
-# Python's audit events, and which argument is the path. "import" has one for a compiled module.
-_PATH_ARGUMENT = dict.fromkeys(["open", "exists", "ctypes.dlopen", *_LISTINGS], 0) | {"import": 1}
+_OPENINGS = ("open", "ctypes.dlopen", "sqlite3.connect", "bakein.encode")
+# Audit events, and which argument is the path. "import" has one for a compiled module.
+_PATH_ARGUMENT = dict.fromkeys(["exists", *_OPENINGS, *_LISTINGS], 0) | {"import": 1}
+_FILE_NAME = re.compile(r"[^\0\n*?]{0,250}\w\.\w{1,16}")
 
 
 class Tracer:
@@ -34,8 +39,12 @@ class Tracer:
         self._report, self._files = report, Files(os.getcwd())
         self._reported: set[tuple[Topic, str]] = set()
         self._written: set[str] = set()
+        self._named: dict[str, str | None] = {}  # digests of the files that the code names
         self._thread = threading.local()
         self._ignored = tuple(os.path.join(_normal(path), "") for path in _ignored_folders())
+        # Libraries such as h5py encode a path just before their compiled code opens it. They keep
+        # the function as they find it on import, which may come before `install`.
+        os.fsencode = _audited(os.fsencode, "bakein.encode")
 
     def install(self) -> None:
         for name, module in sorted(sys.modules.items()):  # importing these again searches nowhere
@@ -47,9 +56,15 @@ class Tracer:
         for owner, names in ((os.path, "exists isfile isdir"), (Path, "exists is_file is_dir")):
             for name in names.split():
                 setattr(owner, name, self._traced_test(getattr(owner, name)))
+        self._trace_variables()
 
     def stop(self) -> None:
-        """Report nothing more, even if a thread of the user's runs on."""
+        """Finish the trace. Report nothing more, even if a thread of the user's runs on."""
+        for path, found in sorted(self._named.items()):
+            if path not in self._written:
+                self._note("is_file", self._relative(path), found is not None)
+                if found:
+                    self._note("data", self._relative(path), found)
         self._report = lambda *entry: None
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
@@ -65,6 +80,33 @@ class Tracer:
                     return
             if path is None and _is_library(name):
                 self._note("library", name, None)
+
+    def _trace_variables(self) -> None:
+        """Note each variable that is read. Copying or searching them all reads the list too."""
+        environment: Any = type(os.environ)
+        get, iterate = environment.__getitem__, environment.__iter__
+
+        def traced_get(variables: Any, name: str | bytes) -> Any:
+            if is_input(text := os.fsdecode(name)):
+                self._note("variable", text, None)
+            return get(variables, name)
+
+        def traced_iterate(variables: Any) -> Any:
+            self._note("variable", EVERY_VARIABLE, None)
+            return iterate(variables)
+
+        environment.__getitem__, environment.__iter__ = traced_get, traced_iterate
+        for name in READ_AT_START:
+            self._note("variable", name, None)
+
+    def _look_at_named_files(self, code: CodeType) -> None:
+        """Digest the files that the code's strings name, since compiled code may open them."""
+        folders = (self._files.root, os.path.dirname(code.co_filename))
+        for name in filter(_FILE_NAME.fullmatch, _strings(code)):
+            for path in {os.path.abspath(os.path.join(folder, name)) for folder in folders}:
+                if self._is_traced(path) and path not in self._named:
+                    with suppress(OSError, UserError):
+                        self._named[path] = digest(contents(path)) if os.path.isfile(path) else None
 
     def _note_module(self, folder: str, name: str) -> bool:
         """Note the files that would provide the module in this folder, and whether one does."""
@@ -83,7 +125,9 @@ class Tracer:
                 self._look("is_file", path)
                 source = self.sources[path] = loader.get_data(path)
                 self._note("code", self._relative(path), digest(source))
-            return compile(source, path, "exec", dont_inherit=True)
+                code = compile(source, path, "exec", dont_inherit=True)
+                self._look_at_named_files(code)
+            return code
 
         return traced
 
@@ -139,6 +183,25 @@ class Tracer:
             yield
         finally:
             self._thread.untraced = was
+
+
+def _audited(function: Callable[..., Any], event: str) -> Callable[..., Any]:
+    def audited(filename: Any) -> Any:
+        sys.audit(event, filename)
+        return function(filename)
+
+    return audited
+
+
+def _strings(constant: object) -> Iterator[str]:
+    """Yield the string constants of compiled Python code, and of the functions in it."""
+    if isinstance(constant, str):
+        yield constant
+    elif isinstance(constant, CodeType):
+        yield from _strings(constant.co_consts)
+    elif isinstance(constant, tuple | frozenset):
+        for each in constant:
+            yield from _strings(each)
 
 
 def _ignored_folders() -> list[str]:

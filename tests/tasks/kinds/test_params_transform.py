@@ -2,9 +2,11 @@
 
 import sys
 
+import h5py
 import numpy as np
 import pytest
 from gguf import GGMLQuantizationType as Kind
+from safetensors.numpy import save_file
 
 from bakein.tasks.cli import main
 from bakein.tasks.engine.facts import Library
@@ -108,6 +110,73 @@ def test_a_new_file_that_it_would_find_is_noticed(transform, project, file, stat
     transform.builds(11111, runs=False)
     project.write(file, "N = 22222")
     transform.builds(22222)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "int(os.getenv('GAIN', 11111))",
+        "22222 if 'GAIN' in os.environ else 11111",
+        "int(os.environ.setdefault('GAIN', '11111'))",
+        "max([11111] + [22222 for name in os.environ if name.startswith('GAI')])",
+        "int(os.environ.copy().get('GAIN', 11111))",
+    ],
+)
+def test_a_variable_that_it_reads_is_noticed_and_not_stored(
+    transform, project, monkeypatch, expression
+):
+    transform.adds(f"({expression})", "import os")
+    transform.builds(11111)
+    monkeypatch.setenv("GAIN", "22_2_22")
+    transform.builds(22222)
+    stored = [path.read_bytes() for path in project.output.rglob("*") if path.is_file()]
+    assert b"22_2_22" not in b"".join(stored)
+    monkeypatch.delenv("GAIN")
+    transform.builds(11111, runs=False)
+
+
+def test_other_variables_do_not_run_it(transform, monkeypatch):
+    transform.adds(11111, "import os, h5py, tempfile; tempfile.mkdtemp(); os.getenv('MAKEFLAGS')")
+    transform.builds(11111)
+    for name in ("UNRELATED", "MAKEFLAGS", "TMPDIR"):
+        monkeypatch.setenv(name, ".")
+    transform.builds(11111, runs=False)
+
+
+def test_another_python_path_is_noticed(transform, project, monkeypatch):
+    transform.adds("N", "from helper import N")
+    for value in (11111, 22222):
+        monkeypatch.setenv(
+            "PYTHONPATH", str(project.write(f"{value}/helper.py", f"N = {value}").parent)
+        )
+        transform.builds(value)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "import h5py; N = h5py.File(f'tools/n.h{len(t) + 4}')['n'][0]",
+        "from safetensors.numpy import load_file; N = load_file('tools/n.st')['n'][0]",
+        "import pathlib, safetensors; path = pathlib.Path(__file__).parent / 'n.st'; "
+        "N = safetensors.safe_open(path, 'np').get_tensor('n')[0]",
+    ],
+)
+def test_a_file_that_compiled_code_opens_is_noticed(transform, statement):
+    transform.adds("N", statement)
+    for value in (11111, 22222):
+        save_file({"n": np.int32([value])}, "tools/n.st")
+        with h5py.File("tools/n.h5", "w") as file:
+            file["n"] = [value]
+        transform.builds(value)
+    transform.builds(22222, runs=False)
+
+
+def test_it_may_write_the_files_that_it_names(transform):
+    log = "import os; open('run.log', 'a').write(os.urandom(8).hex())"
+    for value in (11111, 22222):
+        transform.adds(value, f"{log}; import h5py; h5py.File('debug.h5', 'w')['n'] = {value}")
+        transform.builds(value)
+    transform.builds(22222, runs=False)
 
 
 def test_another_release_of_a_library_is_noticed(transform, monkeypatch):
