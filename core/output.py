@@ -2,6 +2,8 @@
 
 import os
 import stat
+import sys
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
@@ -11,6 +13,8 @@ from .errors import UserError, about
 from .files import Bytes, contents
 
 TEMPORARY = r"\.bakein-[0-9a-f]{16}\.tmp"
+IN_USE = "is open in another program, or is read-only"
+_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.3, 0)  # seconds
 
 
 class Output(NamedTuple):
@@ -35,6 +39,17 @@ def ready(name: str, data: Bytes) -> Output:
     return Output(name, lambda: (data,), size=len(data))
 
 
+def patiently(change: Callable[..., None], *paths: str) -> None:
+    """Replace or delete a file. Windows refuses while it is open, as in a virus scanner."""
+    if sys.platform != "win32":
+        return change(*paths)
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            return change(*paths)
+        time.sleep(pause)
+    raise UserError(IN_USE)
+
+
 class Draft:
     """A temporary file beside `path`. Leaving the `with` block removes it unless published."""
 
@@ -55,7 +70,8 @@ class Draft:
         """Write the chunks, and return their digest."""
         running = hasher()
         with about(self._shown), open(self._temporary, "xb") as file:
-            if self.mode is not None:  # before any byte is in it
+            # Before any byte is in it. On Windows a mode could only make the draft undeletable.
+            if self.mode is not None and sys.platform != "win32":
                 os.chmod(self._temporary, self.mode)
             for chunk in chunks:
                 running.update(chunk)
@@ -64,7 +80,7 @@ class Draft:
 
     def publish(self) -> None:
         with about(self._shown):
-            os.replace(self._temporary, self.path)
+            patiently(os.replace, self._temporary, self.path)
 
 
 def write_file(path: str, chunks: Iterable[Bytes]) -> bool:

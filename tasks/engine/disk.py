@@ -9,10 +9,11 @@ from typing import Any
 from ...core import globs
 from ...core.digests import digest
 from ...core.errors import UserError
+from ...core.file_status import status
 from ...core.files import Bytes, contents
 from ..project.project import MARKER, Project
 from .facts import Content, Facts, Question, Stamp, describe_change
-from .stamps import Stamps, remembered, stamp_of, unsettled_for
+from .stamps import Stamps, is_trusted, remembered, stamp_of, unsettled_for
 
 
 class InputChangedError(Exception):
@@ -69,7 +70,7 @@ class Disk:
         try:
             # The system finds a short path sooner, and most builds run in the project's folder.
             spelled = paths if os.getcwd() == self.root else map(self.abs_path, paths)
-            return list(map(stamp_of, map(os.stat, spelled))) == stamps
+            return list(map(stamp_of, map(status, spelled))) == stamps
         except (OSError, ValueError):
             return False
 
@@ -96,17 +97,17 @@ class Disk:
 
     def load(self, path: str, map_from: float) -> Bytes:
         """Return a file's bytes, and cache the digest of exactly those bytes."""
-        info = os.stat(abs_path := self.abs_path(path))
+        info = status(abs_path := self.abs_path(path))
         if mapped := info.st_size >= map_from:
             self.learn(Stamp(path), stamp_of(info))
             if not self.maps:
                 raise WouldMapError
             # A map shows later writes, so wait until any write would show in the stamp too.
             time.sleep(unsettled_for(info))
-        settled = not unsettled_for(info)
+        trusted = is_trusted(info)
         data = contents(abs_path, map_from=1 if mapped else inf)
         found = (mapped and remembered(self.stamps, path, info)) or digest(data)
-        if settled:
+        if trusted:
             self.stamps[path] = (stamp_of(info), found)
         self.learn(Content(path), found)
         return data

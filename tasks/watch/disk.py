@@ -57,14 +57,14 @@ class WatchedDisk(Disk):
         super().invalidate()
         for cache in (self._real_folders, self._real_files, self._questions, self._globs):
             cache.clear()
-        self._sweep_within(_SOON)  # which watches every file again
+        self.sweep_within(_SOON)  # which watches every file again
 
     def wait(self, soon: bool) -> set[Question] | None:
         """Wait for changes. Return the questions whose answers may have changed; None means all."""
         if self._sweep_began is not None:
             least, times = self._pace
             self._sweep_costs.append(time.thread_time() - self._sweep_began)
-            self._sweep_within(max(least, times * min(self._sweep_costs)))
+            self.sweep_within(max(least, times * min(self._sweep_costs)))
             self._sweep_began = None
         paths = self._events.wait(_SOON if soon else self._next_sweep - time.monotonic())
         if EVERYTHING in paths or time.monotonic() >= self._next_sweep:
@@ -87,7 +87,7 @@ class WatchedDisk(Disk):
             self._real_files.pop(question, None)  # it may have become a link
         return questions
 
-    def _sweep_within(self, seconds: float) -> None:
+    def sweep_within(self, seconds: float) -> None:
         self._next_sweep = min(self._next_sweep, time.monotonic() + seconds)
 
     def _watch_file(self, question: Question) -> None:
@@ -115,5 +115,5 @@ class WatchedDisk(Disk):
             while not os.path.isdir(existing) and existing != os.path.dirname(existing):
                 existing = os.path.dirname(existing)
             if self._events.cover(existing):  # a glob lists a folder before we can watch it
-                self._sweep_within(_SOON)
+                self.sweep_within(_SOON)
         return self._real_folders[folder]

@@ -8,7 +8,7 @@ from queue import Empty, SimpleQueue
 
 from watchdog import events
 from watchdog.observers import Observer
-from watchdog.observers.api import ObservedWatch
+from watchdog.observers.api import BaseObserver, ObservedWatch
 
 from ..console import complain
 
@@ -17,6 +17,7 @@ EVERYTHING = ""  # in place of a path: anything may have changed
 _SILENCE = 0.002  # ends a burst
 _SILENCE_AFTER_DELETE = 0.05  # git and some editors delete a file, then write it anew
 _MAX_BURST = 0.1
+_BATCH = 0.03  # how long watchdog gathers events on Windows
 WRITER_PATIENCE = 0.5  # a file that stays open counts as complete after this long without a write
 # Only inotify reports a file's closing. Elsewhere every save waits out the hold, so it is short.
 _HOLD = WRITER_PATIENCE if sys.platform == "linux" else 0.1
@@ -38,11 +39,10 @@ class Events(events.FileSystemEventHandler):
     """Watches single folders, not trees: a checkout's .git and build folders are large and busy."""
 
     def __init__(self) -> None:
-        _report_moves_at_once()
         self._queue: SimpleQueue[tuple[str, bool] | None] = SimpleQueue()  # (path, is it gone)
         self._held: dict[str, float] = {}  # files that are being written, and until when we wait
         self._watches: dict[str, tuple[int, ObservedWatch | None]] = {}  # by folder, with its inode
-        self._observer = Observer()
+        self._observer = _prompt_observer()
         self._observer.start()
 
     def close(self) -> None:
@@ -131,9 +131,16 @@ def _is_new_and_empty(event: events.FileSystemEvent) -> bool:
     return False
 
 
-def _report_moves_at_once() -> None:
-    """watchdog stalls all events for 500 ms to pair a move's two halves, which we do not need."""
+def _prompt_observer() -> BaseObserver:
+    """Return an observer without watchdog's usual delays."""
+    if sys.platform == "win32":
+        from watchdog.observers import read_directory_changes, winapi
+
+        # By default it gathers events for a second, and reports our own reads as changes.
+        changes = winapi.WATCHDOG_FILE_NOTIFY_FLAGS & ~winapi.FILE_NOTIFY_CHANGE_LAST_ACCESS
+        return read_directory_changes.WindowsApiObserver(timeout=_BATCH, notify_filter=changes)
     if sys.platform == "linux":  # internal to watchdog, whose version we therefore bound
         from watchdog.observers.inotify_move_event_grouper import InotifyMoveEventGrouper
 
-        InotifyMoveEventGrouper.delay = 0
+        InotifyMoveEventGrouper.delay = 0  # or it stalls for 500 ms to pair a move's two halves
+    return Observer()

@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Iterable
 
 from ...core.errors import UserError
+from ...core.output import IN_USE
 from ..console import complain
 from ..engine.builder import Builder
 from ..engine.disk import InputChangedError
@@ -13,6 +14,8 @@ from ..engine.outcome import Outcome
 from ..engine.report import tell
 from ..project.project import Target
 from .disk import WatchedDisk
+
+_RETRY_AFTER = 1.0  # seconds; no event tells that another program has closed an output
 
 
 class OtherTasks:
@@ -39,6 +42,7 @@ class Rounds:
         self._others, self._disk = others, disk
         self._facts: dict[str, Facts] = {}  # what each target read last, even if it then failed
         self._failed: set[str] = set()
+        self._blocked: set[str] = set()  # those that failed because an output was in use
         self._unchecked = set(self._builders)
         self._changed = True  # since the last good round
         self.unfinished = False  # whether another round should follow without an event
@@ -49,13 +53,14 @@ class Rounds:
         Return True if every task is good, and something has changed since that was last so.
         """
         start, self.unfinished = time.perf_counter(), False
+        sweep = suspects is None
         built: dict[str, Outcome] = {}
         reasons: list[str] = []
         broken: set[str] = set()  # failed, or waiting for an input or for another task
         self._others.notice(self._disk)
         for task, builder in self._builders.items():
             touched = not self._facts.get(task, {}).keys().isdisjoint(suspects or ())
-            if touched or suspects is None:
+            if touched or sweep:
                 self._unchecked.add(task)
             if self._run_others(broken, builder.target) or built.keys() & builder.target.after:
                 self._disk.invalidate()  # their events have yet to arrive
@@ -63,7 +68,7 @@ class Rounds:
             try:
                 if (broken | self._others.undone()).intersection(builder.target.after):
                     broken.add(task)
-                elif task in self._unchecked and (why := self._why(builder, touched)):
+                elif task in self._unchecked and (why := self._why(builder, touched, sweep)):
                     reasons += why
                     built[task] = self._build(builder)
             except InputChangedError:
@@ -81,9 +86,11 @@ class Rounds:
         for task in self._builders.keys() - self._unchecked - self._failed:
             self._builders[task].warm_up()
 
-    def _why(self, builder: Builder, touched: bool) -> list[str]:
+    def _why(self, builder: Builder, touched: bool, sweep: bool) -> list[str]:
         task = builder.target.task
-        if task in self._failed:  # trying again would only repeat the error
+        if sweep and task in self._blocked:
+            reasons = ["an output was in use"]
+        elif task in self._failed:  # trying again would only repeat the error
             reasons = self._disk.changes(self._facts[task]) or ["saved again"] * touched
         else:
             reasons = builder.why_stale()
@@ -100,8 +107,14 @@ class Rounds:
             raise
         except Exception:
             outcome = Outcome({}, UserError(f"a bug in bakein:\n{traceback.format_exc()}"))
+        was_blocked = task in self._blocked
+        self._blocked.discard(task)
+        if outcome.error and outcome.error.cause == IN_USE:
+            self._blocked.add(task)
+            self._disk.sweep_within(_RETRY_AFTER)
         if outcome.error:
-            complain(str(outcome.error))
+            if not (was_blocked and task in self._blocked):
+                complain(str(outcome.error))
             self._failed.add(task)
         else:
             self._failed.discard(task)

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from bakein.core.errors import UserError
-from bakein.core.files import Files
+from bakein.core.files import MAX_LOADED, Files
 from bakein.core.globs import fits
 from bakein.core.output import write_file
 from support import KEY, run
@@ -51,7 +51,7 @@ def test_what_is_no_file_is_named(files, project):
 
 
 def test_a_huge_file_is_refused_without_being_loaded(files, project):
-    os.truncate(project.write("huge", ""), 1 << 36)
+    os.truncate(project.write("huge", ""), MAX_LOADED + 1)
     with pytest.raises(UserError, match="over 1 GiB"):
         files.text("huge")
 

@@ -94,4 +94,7 @@ def _programs_in(files: Files, folder: str) -> list[str]:
         return found
     listed = files.glob(posixpath.join(glob.escape(folder), "*"))
     relevant = [p for p in listed if p.lower().endswith((".nb", PROGRAM_SUFFIX, WEIGHTS_SUFFIX))]
-    return sorted({program for path in relevant for program in programs(files, path)})
+    found = {program for path in relevant for program in programs(files, path)}
+    # Where letter case is ignored, A.PDIPARAMS leads to A.pdmodel, which is the listed A.PDMODEL.
+    spellings = {path.lower(): path for path in listed}
+    return sorted({p if p in listed else spellings.get(p.lower(), p) for p in found})
