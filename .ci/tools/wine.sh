@@ -1,24 +1,31 @@
-# Windows' own CPython under Wine, with the libraries that bakein and its tests need.
+# Windows' own CPython under Wine, and the compilers that make programs for Windows.
 debian wine wine64 gcc-mingw-w64-x86-64-win32 g++-mingw-w64-x86-64-win32
 
-prefix=$tools/wine
+prefix=$tools/windows
 cat >"$tools/bin/bakein-wine" <<END
-#!/bin/sh
+#!/usr/bin/env bash
+# Runs a Windows program.
 export WINEPREFIX="$prefix" WINEDEBUG=-all
 # NumPy needs crealf, which Wine's ucrtbase lacks and conda-forge's has.
 export WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe=;ucrtbase=n,b'
+ulimit -f $((4 << 20)) # Wine has no sparse files, so a careless test could fill the disk
+# Wine's server and services outlive the program, and would hold its pipes open. So they start
+# first, with no streams, and stay until they have been idle for half an hour.
+flock --close "$prefix" sh -c 'wineserver -p1800 && wine cmd /c exit' </dev/null &>/dev/null
+rm -f "$prefix"/dosdevices/{com[2-9],lpt}* # each start maps this machine's ports anew
 exec wine "\$@"
 END
 chmod +x "$tools/bin/bakein-wine"
-windows() { "$tools/bin/bakein-wine" "$@" </dev/null 2>&1 | cat; } # Python starts only with pipes
+windows() { : | "$tools/bin/bakein-wine" "$@" 2>&1 | cat; } # Python starts only with pipes
 
 if [ ! -e "$prefix/ready" ]; then
     rm -rf "$prefix"
+    mkdir "$prefix"
     windows winecfg -v win10
     # Wine would map AUX and COM1 to this machine's serial port.
     windows reg add 'HKLM\Software\Wine\Ports' /v COM1 /d /dev/null /f
+    WINEPREFIX=$prefix wineserver -k
     WINEPREFIX=$prefix wineserver -w
-    rm -f "$prefix"/dosdevices/com*
 
     python=$prefix/drive_c/py
     micromamba create -y -q -p "$python" --platform win-64 -c conda-forge python=3.12
