@@ -151,7 +151,8 @@ class Inputs(Files):
             raise InputChangedError(path)  # a memo may already have relied on the old bytes
         self._learn(question, found)
         if isinstance(data, memoryview):  # a map shows edits, even one that is then undone
-            self._seen.setdefault(Stamp(path), disk.answer(Stamp(path)))
+            stamp = self._seen.setdefault(Stamp(path), disk.answer(Stamp(path)))
+            self.step_cache.mapped_inputs[Stamp(path)] = stamp
         return data
 
     def _note_unreadable(self, path: str) -> None:

@@ -1,13 +1,16 @@
 """Keeps the results of a target's steps in `<output>/.bakein/NAME.steps/`, one to a file.
 
 It is a cache: a damaged result counts as absent. An encrypted target's results are encrypted.
+
+A mapped input can change under a step, whose result would then be kept under the wrong digest.
+So once a build has mapped one, its results stay drafts until `settle` finds the inputs untouched.
 """
 
 import json
 import os
 import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from math import inf
 
@@ -17,6 +20,7 @@ from ...core.output import TEMPORARY, Draft
 from ...core.steps import Steps
 from ..project.project import Project, Target
 from .disk import Disk
+from .facts import Facts
 from .recipe import code_digest
 from .step_envelopes import Checksummed, Encrypted, Envelope
 
@@ -30,7 +34,10 @@ LoadKey = Callable[[str | None, str | None], bytes]
 class StepCache(Steps):
     def __init__(self, disk: Disk, target: Target, load_key: LoadKey, read_only: bool) -> None:
         self.used: set[str] = set()  # the files of the results that this build relies on
-        self._folder = _folder(disk.project, target.name)
+        self.mapped_inputs: Facts = {}  # their stamps
+        self._drafts: list[Draft] = []
+        self._cleanup = ExitStack()
+        self._disk, self._folder = disk, _folder(disk.project, target.name)
         self._options, self._load_key, self._read_only = target.options, load_key, read_only
         self._map_from = MAP_FROM if disk.maps else inf
 
@@ -46,13 +53,29 @@ class StepCache(Steps):
         if self._read_only:
             return
         name = self._use(key)
-        with about(self._folder), Draft(os.path.join(self._folder, name)) as draft:
+        with about(self._folder), ExitStack() as cleanup:
+            draft = cleanup.enter_context(Draft(os.path.join(self._folder, name)))
             os.makedirs(self._folder, exist_ok=True)
             draft.write(self._envelope.close(name, chunks))
-            draft.publish()
+            if self.mapped_inputs:
+                self._cleanup.push(cleanup.pop_all())
+                self._drafts.append(draft)
+            else:
+                draft.publish()
+
+    def settle(self) -> None:
+        """Keep the drafts if no mapped input has changed, and otherwise delete them."""
+        drafts, self._drafts = self._drafts, []
+        stamps, look = self.mapped_inputs.items(), self._disk.fresh_answer
+        with self._cleanup:
+            if drafts and all(look(question) == stamp for question, stamp in stamps):
+                for draft in drafts:
+                    with suppress(UserError):  # Windows cannot replace a result that is mapped
+                        draft.publish()
 
     def prune(self) -> None:
         """After a good build, delete the results that none of the last few builds used."""
+        self.settle()
         if not os.path.isdir(self._folder):
             return
         # Under another key, or none, nothing old is kept: it may be plaintext.

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from bakein.core.files import MAP_FROM
 from bakein.tasks.engine.disk import Disk
 from bakein.tasks.engine.inputs import Inputs
 from bakein.tasks.engine.step_cache import BUILDS_KEPT
@@ -87,6 +88,25 @@ def test_encrypting_a_target_leaves_no_plaintext(start, tmp_path):
         build.step_cache.prune()
     assert [SECRET in path.read_bytes() for path in results(tmp_path)] == [False]
     assert start(KEY[::-1]).steps.get("step") is None
+
+
+@pytest.mark.parametrize("end", ["settle", "prune", "kill"])
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_result_counts_only_if_the_mapped_inputs_stayed_as_they_were(
+    start, tmp_path, end, edited
+):
+    (tmp_path / "large").write_bytes(b"A" * MAP_FROM)
+    build = start()
+    data = build.map("large")
+    for letter in [b"B", b"A"] if edited else [None]:
+        if letter:
+            with open(tmp_path / "large", "r+b") as file:
+                file.write(letter)
+        build.steps.run("step", lambda: bytes(data[:1]))
+    if end != "kill":
+        getattr(build.step_cache, end)()
+        assert not list(tmp_path.rglob("*.tmp"))
+    assert start().steps.get("step") == (None if edited or end == "kill" else b"A")
 
 
 def test_a_dry_run_keeps_nothing(start, tmp_path):
