@@ -72,6 +72,7 @@ def rules_cc(folder):
 
 
 def test_bazel(workspace, tmp_path, monkeypatch):
+    bazel = tool("bazel")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     repositories = {
         "bakein": workspace.bakein("bazel-dir").stdout.strip(),
@@ -82,7 +83,7 @@ def test_bazel(workspace, tmp_path, monkeypatch):
     def build(project, *targets, **options):
         return run(
             *(
-                tool("bazel"),
+                bazel,
                 "--batch",
                 "--nohome_rc",
                 "--host_jvm_args=-XX:TieredStopAtLevel=1",
