@@ -35,6 +35,12 @@ def read_table(files: Files, path: str) -> Table:
         return Table(path, "toml", typed.read(parse_toml(text, path)))
 
 
+def tuning_format(files: Files, path: str) -> Format | None:
+    """Return the format of a file that holds results, or None if it holds none."""
+    table = read_table(files, path)
+    return table.format if table.settings else None
+
+
 def is_text(data: bytes) -> bool:
     return data.startswith(_UTF16) or not _BINARY.search(data, 0, HEAD_BYTES)
 
