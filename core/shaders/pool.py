@@ -9,6 +9,7 @@ from math import ceil
 from threading import Event
 
 from ..errors import UserError, about
+from ..file_status import status
 from ..files import Files
 from ..tools import Tool
 from .diagnostics import Diagnostic
@@ -87,5 +88,5 @@ def _read_as_planned(root: str, glslc: Tool, job: Job, stamps: dict[str, object]
 def _stamp(root: str, path: str) -> object:
     """Return what any write to the file changes, even one that is then undone."""
     with suppress(OSError):
-        info = os.stat(os.path.join(root, path))
+        info = status(os.path.join(root, path))
         return info.st_ino, info.st_mtime_ns, info.st_ctime_ns

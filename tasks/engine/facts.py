@@ -10,6 +10,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Protocol, get_args
 
+from ...core.file_status import status
 from ...core.files import Files
 from ...core.keys import load_key
 from ...core.tools import EVERY_VARIABLE, find_tool, library_version, variable_digest
@@ -33,7 +34,7 @@ class Content(NamedTuple):
 
     def look(self, world: World) -> str | None:
         abs_path = world.abs_path(self.path)
-        return digest_of(world.stamps, self.path, abs_path, os.stat(abs_path))
+        return digest_of(world.stamps, self.path, abs_path, status(abs_path))
 
 
 class UserCode(NamedTuple):
@@ -74,7 +75,7 @@ class Stamp(NamedTuple):
     topic: str = "stamp"
 
     def look(self, world: World) -> str:
-        return stamp_of(os.stat(world.abs_path(self.path)))
+        return stamp_of(status(world.abs_path(self.path)))
 
 
 class Matches(NamedTuple):
