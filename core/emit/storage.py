@@ -21,3 +21,8 @@ class Storage(NamedTuple):
     @property
     def packed(self) -> bool:
         return self.compressed or self.encrypted
+
+    @property
+    def progmem(self) -> bool:
+        """Whether the section is one that an AVR keeps in flash, out of a plain pointer's reach."""
+        return (self.section or "").startswith(".progmem")

@@ -197,7 +197,7 @@ def test_a_bare_metal_link_has_no_warning(project, encoding):
 def test_arrays_link_into_the_flash_of_an_avr(project, encoding):
     item = noise("w", "uint8", 5000)  # more than its RAM
     folder = bake(project, [item], encoding, section=".progmem.data", table=False)
-    main = '#include "net.h"\nvolatile int i;\nint main(void) { return net_w[i]; }\n'
+    main = '#include "net.h"\nint main(void) { return pgm_read_byte(BAKEIN_PROGMEM(net_w)); }\n'
     flags = ["-mmcu=atmega328p", f"-Wa,-I{folder}", "-Wl,--fatal-warnings"]
     assert item.data() in project.compile(main, *flags, compiler="avr-gcc").read_bytes()
 
