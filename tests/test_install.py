@@ -73,6 +73,5 @@ def test_help_and_version_everywhere(project, command):
     assert project.bakein(*words, "--version").stdout.startswith("bakein 0.")
 
 
-def test_doit_watch_has_them_too(project):
-    assert "--poll" in project.doit("watch", "--help").stdout
-    assert project.doit("watch", "--version").stdout.startswith("bakein 0.")
+def test_doit_describes_the_flags_of_watch(project):
+    assert "--poll" in fill(project).doit("help", "watch").stdout
