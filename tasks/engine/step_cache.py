@@ -3,14 +3,14 @@
 It is a cache: a damaged result counts as absent. An encrypted target's results are encrypted.
 
 A mapped input can change under a step, whose result would then be kept under the wrong digest.
-So once a build has mapped one, its results stay drafts until `settle` finds the inputs untouched.
+So once a build has mapped one, its results are pending until `settle` finds the inputs untouched.
 """
 
 import json
 import os
 import re
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import cached_property
 from math import inf
 
@@ -35,8 +35,7 @@ class StepCache(Steps):
     def __init__(self, disk: Disk, target: Target, load_key: LoadKey, read_only: bool) -> None:
         self.used: set[str] = set()  # the files of the results that this build relies on
         self.mapped_inputs: Facts = {}  # their stamps
-        self._drafts: list[Draft] = []
-        self._cleanup = ExitStack()
+        self._pending: dict[str, str] = {}  # temporary names, which only this build knows
         self._disk, self._folder = disk, _folder(disk.project, target.name)
         self._options, self._load_key, self._read_only = target.options, load_key, read_only
         self._map_from = MAP_FROM if disk.maps else inf
@@ -44,7 +43,7 @@ class StepCache(Steps):
     def get(self, key: str) -> Bytes | None:
         name = self._use(key)
         try:
-            stored = contents(os.path.join(self._folder, name), self._map_from)
+            stored = contents(self._path(name), self._map_from)
         except (OSError, UserError):
             return None
         return self._envelope.open(name, memoryview(stored))
@@ -53,25 +52,24 @@ class StepCache(Steps):
         if self._read_only:
             return
         name = self._use(key)
-        with about(self._folder), ExitStack() as cleanup:
-            draft = cleanup.enter_context(Draft(os.path.join(self._folder, name)))
+        if self.mapped_inputs:
+            self._pending.setdefault(name, f".bakein-{os.urandom(8).hex()}.tmp")
+        with about(self._folder), Draft(self._path(name)) as draft:
             os.makedirs(self._folder, exist_ok=True)
             draft.write(self._envelope.close(name, chunks))
-            if self.mapped_inputs:
-                self._cleanup.push(cleanup.pop_all())
-                self._drafts.append(draft)
-            else:
-                draft.publish()
+            draft.publish()
 
     def settle(self) -> None:
-        """Keep the drafts if no mapped input has changed, and otherwise delete them."""
-        drafts, self._drafts = self._drafts, []
+        """Keep the pending results if no mapped input has changed, and otherwise delete them."""
         stamps, look = self.mapped_inputs.items(), self._disk.fresh_answer
-        with self._cleanup:
-            if drafts and all(look(question) == stamp for question, stamp in stamps):
-                for draft in drafts:
-                    with suppress(UserError):  # Windows cannot replace a result that is mapped
-                        draft.publish()
+        untouched = self._pending and all(look(question) == stamp for question, stamp in stamps)
+        for name in list(self._pending):
+            with suppress(OSError):  # Windows keeps a file that is still mapped
+                if untouched:
+                    os.replace(self._path(name), os.path.join(self._folder, name))
+                else:
+                    os.unlink(self._path(name))
+        self._pending.clear()
 
     def prune(self) -> None:
         """After a good build, delete the results that none of the last few builds used."""
@@ -92,6 +90,9 @@ class StepCache(Steps):
         if getattr(options, "encrypted", False):
             return Encrypted(self._load_key(options.key_file, options.key_env))
         return Checksummed()
+
+    def _path(self, name: str) -> str:
+        return os.path.join(self._folder, self._pending.get(name, name))
 
     def _use(self, key: str) -> str:
         self.used.add(name := self._envelope.name(code_digest() + key))

@@ -103,6 +103,7 @@ def test_a_result_counts_only_if_the_mapped_inputs_stayed_as_they_were(
             with open(tmp_path / "large", "r+b") as file:
                 file.write(letter)
         build.steps.run("step", lambda: bytes(data[:1]))
+    assert build.steps.get("step") == (b"B" if edited else b"A")
     if end != "kill":
         getattr(build.step_cache, end)()
         assert not list(tmp_path.rglob("*.tmp"))
