@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support import Project
+from support import WINDOWS, Project
 
 # The tests start thousands of processes, and each would compile bakein again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -20,6 +20,30 @@ settings.load_profile("quick")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that lacks a tool")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "not_on_windows(reason): skipped there")
+    config.addinivalue_line("markers", "only_on_windows: left out elsewhere")
+
+
+def pytest_collection_modifyitems(items):
+    if not WINDOWS:
+        items[:] = [item for item in items if not item.get_closest_marker("only_on_windows")]
+        return
+    for item in items:
+        for mark in item.iter_markers("not_on_windows"):
+            item.add_marker(pytest.mark.skip(*mark.args))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Skip a test when it tries to make a kind of file that it cannot have."""
+    with pytest.MonkeyPatch.context() as patch:
+        if WINDOWS:
+            patch.setattr(os, "symlink", lambda *_: pytest.skip("Wine makes no symbolic links"))
+            patch.setattr(os, "mkfifo", lambda *_: pytest.skip("Windows has no FIFOs"), False)
+        return (yield)
 
 
 @pytest.hookimpl(wrapper=True)

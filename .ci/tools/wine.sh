@@ -6,13 +6,13 @@ cat >"$tools/bin/bakein-wine" <<END
 #!/usr/bin/env bash
 # Runs a Windows program.
 export WINEPREFIX="$prefix" WINEDEBUG=-all
-# NumPy needs crealf, which Wine's ucrtbase lacks and conda-forge's has.
-export WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe=;ucrtbase=n,b'
+# NumPy needs crealf, which Wine's ucrtbase lacks and conda-forge's has. The mount manager would
+# map AUX and COM1 to this machine's serial port, and it makes every stat several times slower.
+export WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe,mountmgr.sys=;ucrtbase=n,b'
 ulimit -f $((4 << 20)) # Wine has no sparse files, so a careless test could fill the disk
 # Wine's server and services outlive the program, and would hold its pipes open. So they start
 # first, with no streams, and stay until they have been idle for half an hour.
 flock --close "$prefix" sh -c 'wineserver -p1800 && wine cmd /c exit' </dev/null &>/dev/null
-rm -f "$prefix"/dosdevices/{com[2-9],lpt}* # each start maps this machine's ports anew
 exec wine "\$@"
 END
 chmod +x "$tools/bin/bakein-wine"
@@ -22,10 +22,6 @@ if [ ! -e "$prefix/ready" ]; then
     rm -rf "$prefix"
     mkdir "$prefix"
     windows winecfg -v win10
-    # Wine would map AUX and COM1 to this machine's serial port.
-    windows reg add 'HKLM\Software\Wine\Ports' /v COM1 /d /dev/null /f
-    WINEPREFIX=$prefix wineserver -k
-    WINEPREFIX=$prefix wineserver -w
 
     python=$prefix/drive_c/py
     micromamba create -y -q -p "$python" --platform win-64 -c conda-forge python=3.12

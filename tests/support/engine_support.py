@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 
-from support import KEY, SCRIPTS, Project
+from support import KEY, SCRIPTS, WINDOWS, Project
 
 CONFIG = """\
 [kernels.gpu]
@@ -78,6 +78,10 @@ def eventually(condition, explain=lambda: "", seconds=60):
     return result
 
 
+def _heed_ctrl_c():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 class Watch:
     def __init__(self, project, *arguments, program="doit"):
         self.project, self.lines, self._read = project, [], 0
@@ -86,8 +90,8 @@ class Watch:
             cwd=project.root,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            text=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+            encoding="utf-8",
+            preexec_fn=None if WINDOWS else _heed_ctrl_c,
         )
         self._reader = threading.Thread(target=self._collect)
         self._reader.start()

@@ -5,20 +5,26 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
 
+from wine_support import MINGW, mingw_command, run_on_linux
+
 REPO = Path(__file__).parents[2]
 FIXTURES = REPO / "tests" / "fixtures"
-SCRIPTS = Path(sys.executable).parent
+SCRIPTS = Path(sysconfig.get_path("scripts"))
 TOOLS = Path.home() / ".cache" / "bakein-tools" / "bin"  # filled by .ci/install-tools
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
 KEY = bytes(range(32))
+WINDOWS = sys.platform == "win32"
 
 
 def tool(name):
     """The path of a program; the test is skipped without it."""
+    if WINDOWS:
+        return name if name in MINGW else pytest.skip(f"needs {name}, which we have only on Linux")
     found = shutil.which(name, path=f"{os.environ['PATH']}{os.pathsep}{TOOLS}")
     return found or pytest.skip(f"needs {name}; .ci/install-tools installs it")
 
@@ -27,9 +33,13 @@ def run(*command, ok=True, env=None, text=True, timeout=300, **options):
     """Run a program, and insist that it succeeds (`ok`), fails, or (None) does either."""
     environment = {**os.environ, **(env or {})}
     words = [str(word) for word in command]
-    result = subprocess.run(
-        words, capture_output=True, env=environment, text=text, timeout=timeout, **options
-    )
+    if WINDOWS and words[0] in MINGW:
+        result = run_on_linux(mingw_command(*words), text=text, timeout=timeout, **options)
+    else:
+        options.setdefault("encoding", "utf-8" if text else None)
+        result = subprocess.run(
+            words, capture_output=True, env=environment, timeout=timeout, **options
+        )
     report = f"{words} exited with {result.returncode}\n{result.stdout}\n{result.stderr}"
     assert ok is None or (result.returncode == 0) == ok, report
     assert "Traceback (most recent call last)" not in str(result.stderr), report
@@ -83,7 +93,7 @@ class Project:
         folders = sorted(self.output.glob("[!.]*/"))
         sources = [path for folder in folders for path in sorted(folder.glob("*.[cS]"))]
         includes = [f"-I{folder}" for folder in folders]
-        program = self.root / "program"
+        program = self.root / ("program.exe" if WINDOWS else "program")
         inputs = [self.write("main.c", main), *sources]
         run(tool(compiler), "-std=c99", *STRICT, *includes, *inputs, *flags, "-o", program)
         return program
