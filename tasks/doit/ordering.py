@@ -65,7 +65,8 @@ class Order:
             yield from (path for path in self._below.get(folder, ()) if globs.fits(path, pattern))
 
     def _headers(self, job: Job) -> Iterator[str]:
-        include_dirs = getattr(job.target.options, "include_dirs", None)
+        tuned = job.project.targets.get(f"kernels:{getattr(job.target.options, 'kernels', '')}")
+        include_dirs = getattr((tuned or job.target).options, "include_dirs", None)
         if include_dirs is not None:
             for pattern in [*job.target.patterns, *(f"{each}/*" for each in include_dirs)]:
                 paths = self._below.get(globs.fixed_part(pattern), ())

@@ -31,8 +31,8 @@ def load_project(path: str = CONFIG, output: str | None = None) -> Project:
     folder, config = os.path.split(path)
     root = os.path.realpath(folder)  # so that `..` means the same to us as to the system
     if output:
-        output = os.path.realpath(_portable(output))
-    output = relative(os.path.join(root, output or _portable(reader.output())), root)
+        output = os.path.realpath(portable_path(output))
+    output = relative(os.path.join(root, output or portable_path(reader.output())), root)
     targets = reader.targets()
     key_files = (getattr(target.options, "key_file", None) for target in targets.values())
     return Project(
@@ -50,39 +50,49 @@ class _Reader:
             return parse_value("output", str, self._document.get("output", DEFAULT_OUTPUT))
 
     def targets(self) -> dict[str, Target]:
-        tables = dict(self._tables())
-        targets: dict[str, Target] = {}
-        prefixes: dict[str, str] = {}
-        for task, table in tables.items():
+        """Return the targets by task name, each after those that it reads."""
+        tables, prefixes = dict(self._tables()), {}
+        for task in tables:
             kind, name = task.split(":", 1)
             with self._within(kind):
                 check_name(name)
-                twin = prefixes.setdefault(identifier(name).lower(), task)
-                if twin != task:
-                    raise OptionError(
-                        name, f"would share a folder or C names with {twin}; rename one"
-                    )
-            with self._within(kind, name):
-                after = parse_value("after", tuple[str, ...], table.pop("after", []))
-                table |= {key: _portable(table[key]) for key in table.keys() & _PATH_KEYS}
-                options = parse_options(load_kind(kind).Options, table, also_known=["after"])
-                paths = [(key, text) for key in _INPUT_KEYS for text in _strings(table.get(key))]
-                reads = [_referent(key, text, tables) for key, text in paths]
-            first = dict.fromkeys([*after, *filter(None, reads)])
-            patterns = tuple(text for _, text in paths)
-            targets[task] = Target(kind, name, options, tuple(first), patterns)
-        by_task = {task: target.options for task, target in targets.items()}
-        for task, target in targets.items():  # such as a tuning table, to its kernels
-            if link := getattr(load_kind(target.kind), "linked", None):
-                with self._within(target.kind, target.name):
-                    options = link(target.options, by_task)
-                targets[task] = target._replace(options=options)
+                if (twin := prefixes.setdefault(identifier(name).lower(), task)) != task:
+                    cause = f"would share a folder or C names with {twin}; rename one"
+                    raise OptionError(name, cause)
+        targets = self._linked({task: self._target(task, tables) for task in tables})
         try:
             order = TopologicalSorter({task: t.after for task, t in targets.items()}).static_order()
             return {task: targets[task] for task in order if task in targets}
         except CycleError as error:
             circle = " -> ".join(error.args[1])
             raise UserError(f"targets wait for each other: {circle}", self._path) from None
+
+    def _target(self, task: str, tables: dict[str, dict[str, Any]]) -> Target:
+        (kind, name), table = task.split(":", 1), tables[task]
+        with self._within(kind, name):
+            after = parse_value("after", tuple[str, ...], table.pop("after", []))
+            table |= {key: _portable(table[key]) for key in table.keys() & _PATH_KEYS}
+            options = parse_options(load_kind(kind).Options, table, also_known=["after"])
+            paths = [(key, text) for key in _INPUT_KEYS for text in _strings(table.get(key))]
+            reads = [_referent(key, text, tables) for key, text in paths]
+        first = dict.fromkeys([*after, *filter(None, reads)])
+        return Target(kind, name, options, tuple(first), tuple(text for _, text in paths))
+
+    def _linked(self, targets: dict[str, Target]) -> dict[str, Target]:
+        """Tie each target that names `kernels` to them: it reads what they read."""
+        by_task = {task: target.options for task, target in targets.items()}
+        for task, target in targets.items():
+            link = getattr(load_kind(target.kind), "linked", None)
+            if link and (kernels := target.options.kernels):
+                with self._within(target.kind, target.name):
+                    options = link(target.options, by_task)
+                other = targets[f"kernels:{kernels}"]
+                targets[task] = target._replace(
+                    options=options,
+                    after=tuple(dict.fromkeys(target.after + other.after)),
+                    patterns=target.patterns + other.patterns,
+                )
+        return targets
 
     def _tables(self) -> Iterator[tuple[str, dict[str, Any]]]:
         for kind, named in self._document.items():
