@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from bakein.core.tuning.mace import write_protobuf, write_records
+from bakein.core.mace.tuning_source import write_protobuf, write_records
 from bakein.core.tuning.table import Setting
 
 from .harness import Bench, Row, Step, call, remove

@@ -1,73 +1,108 @@
-"""The bulk of a tuning table. It holds offsets, not pointers, so that it needs no relocation."""
+"""The data of a tuning table. It holds offsets, not pointers, so that it needs no relocation."""
 
+import math
+import re
 from collections.abc import Sequence
 
 from ..ctext import c_comment, c_string
+from ..digests import digest
 from ..tuning.lookup import Section
-from ..tuning.table import INT64, MAX_TEXT_BYTES, Setting
+from ..tuning.table import INT64, MAX_TEXT_BYTES, Parameter, Setting
 
 _ROW_BYTES = MAX_TEXT_BYTES + 2  # the longest text, its NUL, and the row's own
-_MAX_COMMENTED = 5000  # nobody reads a longer table
-_VALUES_A_LINE = 16
+_MAX_COMMENTED_ENTRIES = 5000  # nobody reads a longer table
+_VALUES_PER_LINE = 16
+_DECIMAL_LITERAL = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)[fFhH]?")
 
 
 class Arrays:
-    """The lines of each initialiser in `templates/tuning/arrays.c.j2`. Equal data is kept once."""
+    """The lines of each initialiser in `templates/tuning/`. Equal data is stored once."""
 
     def __init__(self, sections: Sequence[Section]) -> None:
-        self.text_rows: list[list[str]] = [[]]
         self.values: list[str] = []
+        self.parameters: list[str] = []
         self.results: list[str] = []
         self.entries: list[str] = []
         self.sections: list[str] = []
+        self._rows: list[list[bytes]] = [[]]
         self._text_end = self._value_count = 0
-        self._offsets: dict[bytes, int] = {}
-        self._indices: dict[tuple[tuple[int, ...], str], int] = {}
+        self._text_offsets: dict[bytes, int] = {}
+        self._parameter_indices: dict[tuple[str, Parameter], int] = {}
+        self._result_indices: dict[Setting, int] = {}
 
-        self._text(b"")  # offset 0 stands for no text
-        commented = sum(len(section.settings) for section in sections) <= _MAX_COMMENTED
-        for device, from_mace, settings in sections:
-            span = f"{len(self.entries)}, {len(self.entries) + len(settings)}"
-            self.sections.append(f"{{{self._text(device)}, {from_mace:d}, {span}}},")
-            for key in sorted(settings):
-                entry = f"{{{self._text(key)}, {self._result(settings[key])}}},"
-                self.entries.append(
-                    entry + _comment(device, key, settings[key]) if commented else entry
-                )
+        self._add_text(b"")  # offset 0 stands for no text
+        commented = sum(len(section.answers) for section in sections) <= _MAX_COMMENTED_ENTRIES
+        for device, from_mace, answers in sections:
+            span = f"{len(self.entries)}, {len(self.entries) + len(answers)}"
+            self.sections.append(f"{{{self._add_text(device)}, {from_mace:d}, {span}}},")
+            for key in sorted(answers):
+                setting = answers[key]
+                entry = f"{{{self._add_text(key)}, {self._add_result(setting)}}},"
+                self.entries.append(entry + _comment(device, key, setting) if commented else entry)
+        # The numbers' bytes depend on the machine, so their digest stands for them in `traces`.
+        numbers = [*self.values, *self.parameters, *self.results, *self.entries, *self.sections]
+        self._add_text(digest("".join(numbers).encode()).encode())
+
+    @property
+    def text_rows(self) -> list[list[str]]:
+        """The C literals that make up each row of the strings."""
+        return [[c_string(text)[:-1] + '\\0"' for text in row] for row in self._rows]
+
+    @property
+    def text_height(self) -> int:
+        return len(self._rows)
 
     @property
     def text_width(self) -> int:
         return min(self._text_end + 1, _ROW_BYTES)
 
-    def _text(self, text: bytes) -> int:
-        """The offset of a string among the rows. No string spans two."""
-        if text not in self._offsets:
-            next_row = len(self.text_rows) * _ROW_BYTES
-            if self._text_end + len(text) + 2 > next_row:
-                self.text_rows.append([])
-                self._text_end = next_row
-            self.text_rows[-1].append(c_string(text)[:-1] + '\\0"')
-            self._offsets[text] = self._text_end
-            self._text_end += len(text) + 1
-        return self._offsets[text]
+    def traces(self) -> list[bytes]:
+        """Return byte strings that every binary with this table contains, on any machine."""
+        return [b"\0".join(row) for row in self._rows] if self.entries else []
 
-    def _result(self, setting: Setting | None) -> int:
-        """The index of a result. Index 0 stands for none."""
+    def _add_text(self, text: bytes) -> int:
+        """Store a string within one row, and return its offset."""
+        if text not in self._text_offsets:
+            next_row = len(self._rows) * _ROW_BYTES
+            if self._text_end + len(text) + 2 > next_row:
+                self._rows.append([])
+                self._text_end = next_row
+            self._rows[-1].append(text)
+            self._text_offsets[text] = self._text_end
+            self._text_end += len(text) + 1
+        return self._text_offsets[text]
+
+    def _add_result(self, setting: Setting | None) -> int:
+        """Store a result, and return its index. Index 0 stands for none."""
         if setting is None:
             return 0
-        values, options = result = setting.values, setting.options
-        if result not in self._indices:
-            place = self._text(options.encode())
-            self.results.append(f"{{{self._value_count}, {len(values)}, {place}}},")
-            for start in range(0, len(values), _VALUES_A_LINE):
-                line = ", ".join(map(str, values[start : start + _VALUES_A_LINE]))
-                self.values.append(line.replace(str(INT64.start), "INT64_MIN") + ",")
-            self._value_count += len(values)
-            self._indices[result] = len(self.results)
-        return self._indices[result]
+        if setting in self._result_indices:
+            return self._result_indices[setting]
+        values, options = setting.values, 0
+        if setting.parameters:  # the indices of those that are numbers follow the values
+            values += (*filter(None, map(self._add_parameter, setting.parameters)), 0)
+            options = self._add_text(setting.options.encode())
+        self.results.append(f"{{{self._value_count}, {len(setting.values)}, {options}}},")
+        for start in range(0, len(values), _VALUES_PER_LINE):
+            line = ", ".join(map(str, values[start : start + _VALUES_PER_LINE]))
+            self.values.append(line.replace(str(INT64.start), "INT64_MIN") + ",")
+        self._value_count += len(values)
+        self._result_indices[setting] = index = len(self.results)
+        return index
+
+    def _add_parameter(self, parameter: tuple[str, Parameter]) -> int:
+        """Store a name with its number, and return its index. Return 0 if it has no number."""
+        if parameter not in self._parameter_indices:
+            name, value = parameter
+            literal = _DECIMAL_LITERAL.fullmatch(str(value))  # a tuner may hold it as "0.5f"
+            if not literal or not math.isfinite(number := float(literal[1])):
+                return 0
+            self.parameters.append(f"{{{self._add_text(name.encode())}, {number!r}}},")
+            self._parameter_indices[parameter] = len(self.parameters)
+        return self._parameter_indices[parameter]
 
 
 def _comment(device: bytes, key: bytes, setting: Setting | None) -> str:
-    meaning = setting.options or str(list(setting.values)) if setting else "fits several results"
+    meaning = setting.options or str(list(setting.values)) if setting else "no result"
     text = (device and device + b": ") + key + b" = " + meaning.encode()
     return f" /* {c_comment(text[:200])} */"

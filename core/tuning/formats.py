@@ -1,18 +1,24 @@
 """Reads any tuning file. Tuners name their files freely, so the content tells the format."""
 
+import gzip
+import io
 import re
+import zlib
 from typing import Any
 
 from ..documents import parse_json, parse_toml
 from ..errors import UserError, about
 from ..files import Files
-from . import clblast, kernel_tuner, mace, paddle_lite, typed
-from .table import Format, Settings, Table, damage
+from . import clblast, kernel_tuner_cache, kernel_tuner_results, mace, paddle_lite, t4, typed
+from .objectives import Directions
+from .table import Format, Table, damage
 
 HEAD_BYTES = 4096
+MAX_UNZIPPED = 1 << 30
+GZIP_MAGIC = b"\x1f\x8b\x08"
 
-_BINARY = re.compile(rb"[\0-\x08\x0e-\x1f]")
-_UTF16 = (b"\xff\xfe", b"\xfe\xff")
+_CONTROL_CHARACTER = re.compile(rb"[\0-\x08\x0e-\x1f]")
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _BINARY_READERS = {
     "mace-1.0": mace.read_records,
     "mace-1.1": mace.read_protobuf,
@@ -20,33 +26,28 @@ _BINARY_READERS = {
 }
 
 
-def read_table(files: Files, path: str) -> Table:
+def read_tables(files: Files, path: str, directions: Directions | None = None) -> list[Table]:
+    """Return the file's results, in a table for each device. There is at least one table."""
     with about(path):
         data = files.read(path)
-        if not data.strip() and not path.lower().endswith(".toml"):
-            raise UserError("is empty; run the tuner again, or leave it out")
-        if binary := binary_format(data):
-            return Table(path, binary, _BINARY_READERS[binary](data))
-        if not is_text(data):
-            raise damage(0, "it does not begin as MACE's or Paddle-Lite's tuning files do")
-        text = files.text(path)
-        if text.lstrip().startswith("{") or path.lower().endswith(".json"):
-            return Table(path, *_from_json(text, path))
-        return Table(path, "toml", typed.read(parse_toml(text, path)))
+        if data.startswith(GZIP_MAGIC):
+            data = _unzipped(data)
+        return [table._replace(path=path) for table in _parse(data, path, directions or {})]
 
 
 def tuning_format(files: Files, path: str) -> Format | None:
     """Return the format of a file that holds results, or None if it holds none."""
-    table = read_table(files, path)
+    table = read_tables(files, path)[0]
     return table.format if table.settings else None
 
 
 def is_text(data: bytes) -> bool:
-    return data.startswith(_UTF16) or not _BINARY.search(data, 0, HEAD_BYTES)
+    """Return whether the data begins as text does."""
+    return data.startswith(_UTF16_MARKS) or not _CONTROL_CHARACTER.search(data, 0, HEAD_BYTES)
 
 
 def binary_format(data: bytes) -> Format | None:
-    """The binary format that the data has, or would have if it were not damaged."""
+    """Return the binary format that the data has, or would have if it were not damaged."""
     if data[:1] in (b"\n", b"\0") and mace.has_crc(data):
         return "mace-1.1"
     if data and not data[4:8].strip(b"\0") and 0 in data[:8]:  # the upper half of a count
@@ -56,7 +57,39 @@ def binary_format(data: bytes) -> Format | None:
     return "mace-1.1" if data.startswith(b"\n") and not is_text(data) else None
 
 
-def _from_json(text: str, path: str) -> tuple[Format, Settings]:
+def _unzipped(data: bytes) -> bytes:
+    unzipped = io.BytesIO()
+    try:
+        with gzip.open(io.BytesIO(data)) as file:
+            while chunk := file.read(1 << 20):
+                if unzipped.tell() + len(chunk) > MAX_UNZIPPED:
+                    raise UserError("expands to over 1 GiB, the limit for a tuning file")
+                unzipped.write(chunk)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UserError(f"is a gzip file that is damaged or cut short ({error})") from None
+    return unzipped.getvalue()
+
+
+def _parse(data: bytes, path: str, directions: Directions) -> list[Table]:
+    name = path.lower().removesuffix(".gz")
+    if (not data or data.isspace()) and not name.endswith(".toml"):
+        raise UserError("is empty; run the tuner again, or leave it out")
+    if binary := binary_format(data):
+        return [Table(binary, _BINARY_READERS[binary](data))]
+    if not is_text(data):
+        raise damage(0, "it does not begin as MACE's or Paddle-Lite's tuning files do")
+    if cache := kernel_tuner_cache.read_in_batches(data, directions):
+        return [cache]
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError("is not UTF-8 text; save it as UTF-8") from None
+    if text.lstrip().startswith("{") or name.endswith(".json"):
+        return _parse_json(text, path, directions)
+    return [Table("toml", typed.read(parse_toml(text, path)))]
+
+
+def _parse_json(text: str, path: str, directions: Directions) -> list[Table]:
     conflicts: list[str] = []
 
     def as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -65,13 +98,17 @@ def _from_json(text: str, path: str) -> tuple[Format, Settings]:
             conflicts.extend(name for name, value in pairs if value != last[name])
         return last
 
-    document = parse_json(kernel_tuner.closed(text), path, object_pairs_hook=as_object)
+    document = parse_json(kernel_tuner_cache.closed(text), path, object_pairs_hook=as_object)
     if not isinstance(document, dict):
         raise UserError('must hold an object, such as {"key": [4, 8, 2]}')
     if clblast.recognises(document):
-        return "clblast", clblast.read(document)
-    if kernel_tuner.recognises(document):
-        return "kernel-tuner", kernel_tuner.read(document)
+        return [clblast.read(document)]
+    if kernel_tuner_cache.recognises(document):
+        return [kernel_tuner_cache.read(document, directions)]
+    if kernel_tuner_results.recognises(document):
+        return kernel_tuner_results.read(document, directions)
+    if t4.recognises(document):
+        return [t4.read(document, path, directions)]
     if conflicts:
         raise UserError(f"{conflicts[0]!r} comes twice, with different values; keep one")
-    return "json", typed.read(document)
+    return [Table("json", typed.read(document))]

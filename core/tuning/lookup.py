@@ -1,91 +1,105 @@
-"""What `NAME_find` searches: sections of keys, tried in order.
+"""Decides which results each device gets, as the sections that `NAME_find` searches in order."""
 
-One result can go by several names: a MACE key plain or obfuscated, and a tuner's key by any
-beginning that fits no other. Merging goes by one name for each, so that any name overrides it.
-"""
-
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..errors import UserError
-from .merge import merge, stored_by_mace
-from .obfuscation import obfuscated
-from .table import Setting, Settings, Table, encoded, shown
+from ..wording import printable
+from .devices import device_id, named_devices, without_driver
+from .merge import Merged, stored_by_mace
+from .short_names import resolve
+from .table import Setting, Table
+
+Answers = dict[bytes, Setting | None]  # None ends the search, with nothing found
 
 
 class Section(NamedTuple):
-    device: bytes  # empty for the section that serves every device
-    from_mace: bool  # if so, a key is also tried obfuscated
-    settings: Mapping[bytes, Setting | None]  # None ends the search, with nothing found
+    device: bytes  # its id; empty in a section that serves every device
+    from_mace: bool  # whether a key is also tried obfuscated
+    answers: Mapping[bytes, Setting | None]
 
 
 class Lookup(NamedTuple):
     sections: list[Section]
+    results: list[tuple[str, Merged]]  # each device's name, or "" for any device, with its results
     remarks: list[str]
 
 
-def build_lookup(fallback: Sequence[Table], devices: Mapping[str, Sequence[Table]]) -> Lookup:
-    groups = [*sorted(devices.items()), ("", fallback)]
-    stored = stored_by_mace(table for _, tables in groups for table in tables)
-    lookup = Lookup([], [])
-    for device, tables in groups:
-        meanings = _short_names(tables)
-        aliases = {name: keys[0] for name, keys in meanings.items() if len(keys) == 1}
-        merged = merge(_by_full_name(table, aliases, stored) for table in tables)
-        unclear = sorted(meanings.keys() - aliases.keys() - merged.settings.keys())
+def build_lookup(sources: Sequence[Table], devices: Mapping[str, Sequence[Table]]) -> Lookup:
+    """Arrange the tables of the config's `sources`, and those of each of its `devices`."""
+    listed = {name: _tables_for(name, tables) for name, tables in devices.items()}
+    builder = _Builder(stored_by_mace([*sources, *(t for own in listed.values() for t in own)]))
+    # A name with a driver's version sorts after the bare name, and must be searched before it.
+    for name in sorted(listed, key=device_id, reverse=True):
+        builder.add(device_id(name), builder.answers(name, listed[name]))
 
-        settings = merged.settings
-        mace = {key: settings.pop(key) for key in settings.keys() & stored}
-        short = {name: settings.get(key) for name, key in aliases.items()}
-        # An unclear name must not reach the fallback, whose result may be for another precision.
-        plain = settings | short | dict.fromkeys(unclear if device else ())
-        for from_mace, part in ((False, plain), (True, mace)):
+    def sources_for(device: bytes) -> list[Table]:
+        return [table for table in sources if device_id(table.device) in (b"", device)]
+
+    named = named_devices(sources)
+    default = next(iter(named)) if len(named) == 1 else b""
+    shared = builder.answers("", sources_for(default))
+    for device, name in sorted(_set_apart(named, default, listed).items(), reverse=True):
+        own = builder.answers(name, sources_for(device))
+        differing = (key for key in own.keys() | shared.keys() if own.get(key) != shared.get(key))
+        builder.add(device, {key: own.get(key) for key in differing})
+    builder.add(b"", shared)
+
+    if len(named) > 1:
+        names = ", ".join(map(printable, sorted(named.values())))
+        builder.remarks.append(
+            f"tuned for {names}; NULL and other devices get none of these results"
+        )
+    return Lookup(builder.sections, builder.results, list(dict.fromkeys(builder.remarks)))
+
+
+def _tables_for(name: str, tables: Sequence[Table]) -> list[Table]:
+    """Return the tables that are listed under a device; of a file with several, only its own."""
+    by_path: dict[str, list[Table]] = {}
+    for table in tables:
+        by_path.setdefault(table.path, []).append(table)
+    chosen: list[Table] = []
+    for path, found in by_path.items():
+        own = [each for each in found if device_id(each.device) == without_driver(device_id(name))]
+        if len(found) > 1 and not own:
+            others = ", ".join(printable(each.device) for each in found)
+            raise UserError(f"has results for {others}, but none for {name!r}", path)
+        chosen += own or found
+    return chosen
+
+
+def _set_apart(
+    named: dict[bytes, str], default: bytes, listed: Mapping[str, Sequence[Table]]
+) -> dict[bytes, str]:
+    """Return the devices that must not get from `sources` just what an unknown device gets."""
+    if not default:
+        return named
+    return {  # those whose own files show that they are not the device of `sources`
+        device_id(name): name
+        for name, tables in listed.items()
+        if (own := named_devices(tables)) and default not in (without_driver(device_id(name)), *own)
+    }
+
+
+class _Builder:
+    def __init__(self, mace_keys: set[bytes]) -> None:
+        self._mace_keys = mace_keys
+        self.sections: list[Section] = []
+        self.results: list[tuple[str, Merged]] = []
+        self.remarks: list[str] = []
+
+    def answers(self, device: str, tables: Sequence[Table]) -> Answers:
+        """Merge a device's tables, and return what each key and short name gives."""
+        merged, short_names, ambiguous, warnings = resolve(tables, self._mace_keys)
+        self.results.append((device, merged))
+        self.remarks += merged.remarks
+        self.remarks += (f"{printable(device)}: {each}" if device else each for each in warnings)
+        # An ambiguous name must not reach a later section, whose result may be another precision's.
+        return {**merged.settings, **short_names, **dict.fromkeys(ambiguous if device else ())}
+
+    def add(self, device: bytes, answers: Answers) -> None:
+        """Append a device's sections. MACE's keys have their own, which is searched twice."""
+        mace = {key: answers.pop(key) for key in answers.keys() & self._mace_keys}
+        for from_mace, part in ((False, answers), (True, mace)):
             if part:
-                lookup.sections.append(Section(encoded(device), from_mace, part))
-
-        remarks = merged.remarks()
-        if unclear:
-            names, example = ", ".join(map(shown, unclear)), shown(meanings[unclear[0]][0])
-            remarks.append(f"several results fit {names}; use a longer key, such as {example}")
-        lookup.remarks.extend(f"{device}: {remark}" if device else remark for remark in remarks)
-    return lookup
-
-
-def _short_names(tables: Sequence[Table]) -> dict[bytes, list[bytes]]:
-    """`Xdot` and `Xdot/32` for `Xdot/32/n=16384`, each with all the keys that it fits."""
-    keys = {key for table in tables if table.from_tuner for key in table.settings}
-    meanings: dict[bytes, list[bytes]] = defaultdict(list)
-    for key in sorted(keys):
-        for name in _beginnings(key):
-            if name not in keys:
-                meanings[name].append(key)
-    return meanings
-
-
-def _beginnings(key: bytes) -> Iterator[bytes]:
-    while key := key.rpartition(b"/")[0]:
-        yield key
-
-
-def _by_full_name(table: Table, aliases: dict[bytes, bytes], stored: set[bytes]) -> Settings:
-    settings = table.settings
-    # Obfuscating is slow, and needless unless another file has MACE keys that this one lacks.
-    may_be_stored = len(stored) > (len(settings) if table.from_mace else 0)
-    if not aliases and not may_be_stored:
-        return settings
-
-    def full_name(key: bytes) -> bytes:
-        if key in aliases:
-            return aliases[key]
-        if may_be_stored and not table.from_tuner:
-            hidden = obfuscated(key)
-            return hidden if hidden in stored and hidden not in settings else key
-        return key
-
-    spellings: dict[bytes, bytes] = {}
-    for key, setting in settings.items():
-        if settings[other := spellings.setdefault(full_name(key), key)] != setting:
-            cause = f"{shown(other)!r} and {shown(key)!r} name one result, with different values"
-            raise UserError(f"{cause}; keep one", table.path)
-    return {name: settings[key] for name, key in spellings.items()}
+                self.sections.append(Section(device, from_mace, part))

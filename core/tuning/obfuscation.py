@@ -15,6 +15,7 @@ _NEVER_OBFUSCATED = b"MACE_OPENCL_QUEUE_WINDOW_SIZE"
 
 
 def obfuscated(key: bytes) -> bytes:
+    """Return the key as MACE's default build stores it."""
     if key == _NEVER_OBFUSCATED:
         return key
     return key[:1] + bytes(map(getitem, cycle(_BY_INDEX), key[1:]))

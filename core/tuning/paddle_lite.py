@@ -10,13 +10,14 @@ _MAX_ROOT_OFFSET = 32
 
 
 def recognises(head: bytes) -> bool:
-    """It has no identifier. But its root table comes early, and has a single slot."""
+    """Return whether the root table comes early and has one slot. The format has no identifier."""
     root = int.from_bytes(head[:4], "little")
     vtable = root - int.from_bytes(head[root : root + 4], "little", signed=True)
     return root <= _MAX_ROOT_OFFSET and vtable >= 4 and head[vtable : vtable + 2] == b"\6\0"
 
 
 def read(data: bytes) -> Settings:
+    """Return the values of each of the cache's keys."""
     settings: Settings = {}
     for pair in flatbuffer.root(data).tables(_PAIRS):
         if not pair.has(_KEY):

@@ -1,4 +1,4 @@
-"""What every tuning file comes to: keys, each with its integers and perhaps compiler options."""
+"""What every tuning file is read into: keys, each with its integers and any named parameters."""
 
 import math
 import re
@@ -7,110 +7,149 @@ from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from ..errors import UserError
+from ..wording import printable
 
 MAX_TEXT_BYTES = 4000  # of a key, a device's name or options: each must fit one C string
 INT64 = range(-(2**63), 2**63)
 
-Format = Literal["mace-1.0", "mace-1.1", "paddle-lite", "clblast", "kernel-tuner", "toml", "json"]
+Format = Literal[
+    "mace-1.0",
+    "mace-1.1",
+    "paddle-lite",
+    "clblast",
+    "kernel-tuner",
+    "kernel-tuner-results",
+    "t4",
+    "toml",
+    "json",
+]
+Parameter = int | float | str
 
-
-class Search(NamedTuple):
-    """One of the several searches that a tuner makes for the same problem."""
-
-    name: str
-    best_time: float
+_QUOTE_OR_BACKSLASH = re.compile(r"""["'\\]""")
 
 
 class Setting(NamedTuple):
-    values: tuple[int, ...]
-    parameters: tuple[tuple[str, int | float | str], ...] = ()  # if the values have names
-    search: Search | None = None
+    """What a key stands for."""
 
-    @property
-    def options(self) -> str:
-        """The named parameters as options for an OpenCL compiler."""
-        if not self.parameters:
-            return ""
-        return " ".join(
-            f'-D{name}="{value}"' if " " in str(value) else f"-D{name}={value}"
-            for name, value in self.parameters
-        )
+    values: tuple[int, ...]
+    parameters: tuple[tuple[str, Parameter], ...] = ()
+    options: str = ""  # the parameters as options for an OpenCL compiler
 
 
 Settings = dict[bytes, Setting]
 
 
-class Table(NamedTuple):
-    """One file's content."""
+class Search(NamedTuple):
+    """One of the several searches that CLBlast makes for the same problem."""
 
-    path: str
+    name: str
+    best_time: float
+
+
+class Table(NamedTuple):
+    """The results that one file holds for one device."""
+
     format: Format
     settings: Settings
+    device: str = ""  # as the file spells it; empty if it names none
+    search: Search | None = None
+    tuned_source: str = ""  # the kernel's text, if the file records it
+    path: str = ""
+    glob: str = ""  # the config's entry that matched the file
 
     @property
     def from_mace(self) -> bool:
-        """If so, its keys may be obfuscated; nothing in the file tells."""
+        """Whether its keys may be obfuscated. Nothing in MACE's files says if they are."""
         return self.format in ("mace-1.0", "mace-1.1")
 
     @property
-    def from_tuner(self) -> bool:
-        """If so, its key is a path: the kernel's name, then what sets this result apart."""
-        return self.format in ("clblast", "kernel-tuner")
+    def is_typed(self) -> bool:
+        """Whether a person wrote it, rather than a tuner."""
+        return self.format in ("toml", "json")
+
+    @property
+    def names_kernels(self) -> bool:
+        """Whether each key is a kernel's name, followed by the problem after a `/`."""
+        return not (self.from_mace or self.is_typed or self.format == "paddle-lite")
 
 
-def shown(key: bytes) -> str:
-    """A key for people to read."""
+def key_text(key: bytes) -> str:
+    """Return a key as text."""
     return key.decode(errors="backslashreplace")
 
 
+def shown(key: bytes) -> str:
+    """Return a key as it should appear in a message."""
+    return printable(key_text(key))
+
+
 def damage(offset: int, cause: str) -> UserError:
+    """Return the error for a damaged binary file."""
     return UserError(f"is damaged at byte {offset}: {cause}")
 
 
 def is_key(key: bytes) -> bool:
-    """Whether C can hold and look up this key."""
+    """Return whether C can hold and look up this key."""
     return len(key) <= MAX_TEXT_BYTES and 0 not in key
 
 
 def encoded(text: str) -> bytes:
-    """A key, or a device's name, from a text file."""
+    """Return a key or a device's name as bytes, or refuse it if C cannot hold it."""
     key = text.encode(errors="backslashreplace")  # JSON can spell half of a surrogate pair
     if not is_key(key):
         raise UserError(f"{text[:60]!r} must have at most {MAX_TEXT_BYTES} bytes, and no NUL")
     return key
 
 
+def joined_key(*parts: str) -> bytes:
+    """Return a tuner's key from the kernel's name and the parts of the problem that it has."""
+    return encoded("/".join(filter(None, parts)))
+
+
 def listed(values: Sequence[object]) -> Setting:
-    return Setting(tuple(_whole(value, f"value {place}") for place, value in enumerate(values, 1)))
+    """Return the setting for a list of whole numbers."""
+    for place, value in enumerate(values, 1):
+        if not _is_whole(value):
+            raise _not_whole(f"value {place}")
+    return Setting(tuple(map(int, values)))  # pyright: ignore[reportArgumentType]
 
 
 def named(parameters: Mapping[str, object]) -> Setting:
-    """The values stop at the first parameter that is no integer, so that none changes place."""
+    """Return the setting for named parameters.
+
+    Its values stop at the first parameter that is not a whole number, so that none changes place.
+    """
     pairs = tuple((name, _parameter(name, value)) for name, value in parameters.items())
-    integers = takewhile(lambda value: isinstance(value, int), (value for _, value in pairs))
-    setting = Setting(tuple(map(int, integers)), pairs)
-    if len(setting.options.encode()) > MAX_TEXT_BYTES:
+    options = " ".join(
+        f'-D{name}="{value}"' if " " in str(value) else f"-D{name}={value}" for name, value in pairs
+    )
+    if len(options.encode()) > MAX_TEXT_BYTES:
         raise UserError(f"its options have more than {MAX_TEXT_BYTES} bytes")
-    return setting
+    values = takewhile(_is_whole, (value for _, value in pairs))
+    return Setting(tuple(map(int, values)), pairs, options)
 
 
-def _parameter(name: str, value: object) -> int | float | str:
+def _parameter(name: str, value: object) -> Parameter:
     if not (name.isascii() and name.isidentifier()):
         raise UserError(f"{name[:60]!r} cannot be a macro's name; a key with a dot needs quotes")
     if isinstance(value, int):
-        return _whole(int(value), name)  # true is 1
+        if (number := int(value)) not in INT64:  # true becomes 1
+            raise _not_whole(name)
+        return number
     if isinstance(value, float) and math.isfinite(value):
         return value
     if not isinstance(value, str):
         raise UserError(f"{name} must be one number or string; a key with a dot needs quotes")
-    if not value.isprintable() or re.search(r"""["'\\]""", value):  # it must stay one option
+    if not value.isprintable() or _QUOTE_OR_BACKSLASH.search(value):  # it must stay one option
         raise UserError(f"{name} must not hold quotes, backslashes or control characters")
     return value
 
 
-def _whole(value: object, what: str) -> int:
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-        return int(value)  # as spreadsheets and data frames write it
-    if type(value) is not int or value not in INT64:
-        raise UserError(f"{what} is not a whole number that fits 64 bits, signed")
-    return value
+def _is_whole(value: object) -> bool:
+    if isinstance(value, float):  # spreadsheets and data frames write 16 as 16.0
+        return value.is_integer() and abs(value) < 2**53
+    return type(value) is int and value in INT64
+
+
+def _not_whole(what: str) -> UserError:
+    return UserError(f"{what} is not a whole number that fits 64 bits, signed")

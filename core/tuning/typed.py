@@ -7,6 +7,7 @@ from .table import Setting, Settings, encoded, listed, named
 
 
 def read(document: dict[str, Any]) -> Settings:
+    """Return the setting of each of the document's keys."""
     return {encoded(key): _setting(key, value) for key, value in document.items()}
 
 

@@ -6,12 +6,12 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import get_args
 
-from ...core.emit.tuning import mace_source
 from ...core.errors import UserError
 from ...core.files import Files
+from ...core.mace.tuning_source import mace_source
 from ...core.mace.tuning_table import merge_for_mace
 from ...core.output import ready
-from ...core.tuning.formats import read_table
+from ...core.tuning.formats import read_tables
 from ..console import complain, say
 from ..kinds.options import parse_value
 from ..kinds.tuning import MaceKeys, MaceLayout
@@ -40,19 +40,19 @@ def tuning_param_codegen(
     tables = []
     for path in filter(os.path.lexists, paths):
         say(f"Generate binary from {path}")
-        tables.append(read_table(files, path))
+        tables += (table._replace(glob=path) for table in read_tables(files, path))
     if not tables:
         complain(f"no folder holds {binary_file_name}, so the table is empty", "warning")
     merged = merge_for_mace(tables, obfuscate)
     definition = rf"\b{variable_name}\s*[={{]|LoadOpenCLParameter\(\)\s*{{"
     target = MaceFolder(os.fspath(output_path), definition)
     target.write([ready(target.name, mace_source(merged.settings, layout, variable_name))])
-    for remark in merged.remarks():
+    for remark in merged.remarks:
         say(remark)
 
 
 def _folders(files: Files, binary_dirs: str) -> Iterator[str]:
-    """As in the original, naming no folder means the current one."""
+    """Yield each folder that is named, or the current one if none is, as MACE's script does."""
     for name in [name for name in binary_dirs.split(",") if name.strip()] or [""]:
         folder = name if files.is_dir(name) else name.strip()
         if not files.is_dir(folder):

@@ -12,7 +12,7 @@ from ...core.ctext import LIBRARY_HEADER
 from ...core.errors import UserError
 from ...core.files import Files, relative
 from ...core.tensors.formats.paddle.forms import is_model
-from ...core.tuning.formats import read_table
+from ...core.tuning.formats import tuning_format
 from .project import MARKER
 
 KEY_FILE = "kernels.key"
@@ -117,10 +117,10 @@ def _include_dirs(files: Files, kernels: list[str], paths: list[str]) -> list[st
 def _is_tuning(files: Files, path: str) -> bool:
     if not path.lower().endswith(_TUNING_SUFFIXES) or len(files.map(path)) > _MAX_TUNING_FILE:
         return False
-    table = read_table(files, path)
+    format = tuning_format(files, path)
     # Many a settings file would pass for a typed table, so its path must say that it is one.
-    vouched = table.format not in ("toml", "json") or re.search("(?i)tuning|tuned", path)
-    return bool(table.settings and vouched)
+    vouched = format not in ("toml", "json") or re.search("(?i)tuning|tuned", path)
+    return bool(format and vouched)
 
 
 def _name_for(path: str, default: str = "net") -> str:

@@ -4,8 +4,9 @@ import re
 from typing import Any
 
 from ...core.files import Files
-from ...core.tuning.formats import HEAD_BYTES, binary_format, is_text, read_table
-from ...core.tuning.table import Setting, shown
+from ...core.tuning.formats import GZIP_MAGIC, HEAD_BYTES, binary_format, is_text, read_tables
+from ...core.tuning.table import Table, key_text, shown
+from ...core.wording import counted, printable
 from ..console import table
 
 # Weights and models can begin much as MACE's files do, so look as far as the first key.
@@ -15,34 +16,44 @@ _MACE_START = re.compile(
     | \n [\x80-\xff]{0,4}[\0-\x7f] \n  # a pair, its length, a key""",
     re.DOTALL | re.VERBOSE,
 )
-_CACHE = b'"tune_params_keys"'  # Kernel Tuner's, which may have any name
+_CACHE_MARK = b'"tune_params_keys"'  # Kernel Tuner's cache may have any name
 
 
 def recognises(files: Files, path: str) -> bool:
-    """Asked last. True of a damaged tuning file too, so that the damage is shown."""
+    """Return whether this is a tuning file, even a damaged one. The other views are asked first."""
     if not files.is_file(path):
         return False
     head = bytes(files.map(path)[:HEAD_BYTES])
+    if head.startswith(GZIP_MAGIC):
+        return not path.lower().endswith((".tar.gz", ".tgz"))
     if binary := binary_format(head):
         return binary == "paddle-lite" or bool(_MACE_START.match(head))
-    return is_text(head) and (path.lower().endswith((".toml", ".json")) or _CACHE in head)
+    return is_text(head) and (path.lower().endswith((".toml", ".json")) or _CACHE_MARK in head)
 
 
 def as_json(files: Files, path: str) -> dict[str, Any]:
-    _, format, settings = read_table(files, path)
-    entries = [{"key": shown(key), **_fields(settings[key])} for key in sorted(settings)]
-    return {"format": format, "entries": entries}
+    tables = read_tables(files, path)
+    entries = [_entry(key, each) for each in tables for key in sorted(each.settings)]
+    return {"format": tables[0].format, "entries": entries}
 
 
 def as_text(files: Files, path: str) -> str:
-    _, format, settings = read_table(files, path)
+    tables = read_tables(files, path)
     rows = [
-        (repr(shown(key))[1:-1], setting.options or " ".join(map(str, setting.values)))
-        for key, setting in sorted(settings.items())
+        (printable(each.device), shown(key), options or " ".join(map(str, values)))
+        for each in tables
+        for key, (values, _, options) in sorted(each.settings.items())
     ]
-    return f"{table(['key', 'values'], rows)}\n{len(rows)} key{'s' * (len(rows) != 1)}, {format}"
+    first = 0 if any(each.device for each in tables) else 1
+    listing = table(["device", "key", "values"][first:], [row[first:] for row in rows])
+    return f"{listing}\n{counted(len(rows), 'key')}, {tables[0].format}"
 
 
-def _fields(setting: Setting) -> dict[str, Any]:
-    named = {"parameters": dict(setting.parameters), "options": setting.options}
-    return {"values": list(setting.values), **(named if setting.parameters else {})}
+def _entry(key: bytes, results: Table) -> dict[str, Any]:
+    values, parameters, options = results.settings[key]
+    entry: dict[str, Any] = {"key": key_text(key), "values": list(values)}
+    if parameters:
+        entry |= {"parameters": dict(parameters), "options": options}
+    if results.device:
+        entry["device"] = results.device
+    return entry

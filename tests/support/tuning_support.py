@@ -42,6 +42,37 @@ def kernel_tuner(**changes):
     return json.dumps(json.loads(sample("kernel_tuner_cache.json")) | changes)
 
 
+def stored_results(*runs, objective="time", **changes):
+    """Return what `store_results` writes for runs of (device, size, parameters, score)."""
+    data = [
+        {
+            "device_name": device,
+            "problem_size": size,
+            "tunable_parameters": chosen,
+            objective: score,
+        }
+        for device, size, chosen, score in runs
+    ]
+    document = {"version_number": "1.0", "kernel_name": "scale", "objective": objective}
+    return json.dumps(document | {"tunable_parameters": list(runs[0][2]), "data": data} | changes)
+
+
+def t4(*runs, objective="time"):
+    """Return a T4 file for runs of (parameters, score)."""
+    shared = {"times": {}, "invalidity": "correct", "correctness": 1, "objectives": [objective]}
+    results = [
+        {"configuration": chosen, "measurements": [{"name": objective, "value": score}], **shared}
+        for chosen, score in runs
+    ]
+    return json.dumps({"results": results, "schema_version": "1.0.0"})
+
+
+def write(project, **contents):
+    for name, content in contents.items():
+        project.write(name, content)
+    return list(contents)
+
+
 def bake(project, **options):
     """Write the target `tuned` without the engine, and return its remarks."""
     parsed = parse_options(tuning.Options, options)
@@ -59,7 +90,17 @@ class Compiled:
     def __init__(self, project):
         library = Path(tempfile.mkdtemp(dir=project.root)) / "tuned.so"
         source = project.output / "tuned" / "tuned.c"
-        run(tool("cc"), "-std=c99", *STRICT, "-shared", "-fPIC", source, "-o", library)
+        run(
+            tool("cc"),
+            "-std=c99",
+            *STRICT,
+            "-DBAKEIN_API_tuned=",
+            "-shared",
+            "-fPIC",
+            source,
+            "-o",
+            library,
+        )
         self._library = ctypes.CDLL(str(library))
         self._library.tuned_find.restype = ctypes.POINTER(ctypes.c_int64)
         self._library.tuned_options.restype = ctypes.c_char_p
@@ -73,6 +114,14 @@ class Compiled:
     def options(self, key, device=None):
         text = self._library.tuned_options(_text(device), _text(key))
         return text and text.decode()
+
+    def value(self, key, name, device=None):
+        value = ctypes.c_double(-99)
+        arguments = [_text(device), _text(key), _text(name)]
+        found = self._library.tuned_value(*arguments, ctypes.byref(value))
+        assert found == self._library.tuned_value(*arguments, None)
+        assert found or value.value == -99
+        return value.value if found else None
 
 
 def _text(text):

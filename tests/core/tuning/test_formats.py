@@ -1,7 +1,10 @@
+import gzip
 import json
 import struct
 import zlib
 from contextlib import suppress
+from operator import itemgetter
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
@@ -9,10 +12,11 @@ from hypothesis import strategies as st
 
 from bakein.core.errors import UserError
 from bakein.core.files import Files
-from bakein.core.tuning import formats, mace
+from bakein.core.mace.tuning_source import write_protobuf, write_records
+from bakein.core.tuning import formats, kernel_tuner_cache
 from bakein.core.tuning.obfuscation import obfuscated
 from bakein.core.tuning.table import Setting
-from tuning_support import clblast, expected, kernel_tuner, records, sample
+from tuning_support import clblast, expected, kernel_tuner, records, sample, stored_results, t4
 
 BINARIES = {
     "plain_keys": "mace-1.0",
@@ -32,8 +36,9 @@ class OneFile(Files):
         return self.data
 
 
-def read(data, name="results"):
-    return formats.read_table(OneFile(data), name)
+def read(data, name="results", **directions):
+    (table,) = formats.read_tables(OneFile(data), name, directions)
+    return table
 
 
 def values(data, name="results"):
@@ -81,8 +86,8 @@ def test_protobuf_may_be_empty_packed_or_all_printable_and_the_first_key_wins():
     )
 )
 def test_both_containers_read_back_what_was_written(settings):
-    assert read(mace.write_records(settings)).settings == settings
-    assert read(mace.write_protobuf(settings)).settings == settings
+    assert read(write_records(settings)).settings == settings
+    assert read(write_protobuf(settings)).settings == settings
 
 
 def test_keys_are_obfuscated_as_mace_does():
@@ -94,11 +99,14 @@ def test_keys_are_obfuscated_as_mace_does():
     ("name", "message"),
     [
         ("invalid/bad_crc.bin", "at byte 232: the CRC-32"),
-        ("invalid/count_too_large.bin", "at byte 171: the file ends"),
+        (
+            "invalid/count_too_large.bin",
+            "cut short or damaged at byte 171: it needs 4 bytes where 0 remain",
+        ),
         ("invalid/duplicate_key.bin", "at byte 21: key 'k' comes again"),
-        ("invalid/negative_key_length.bin", "at byte 8: a key claims -1 bytes"),
+        ("invalid/negative_key_length.bin", "at byte 12: it needs 4,294,967,295 bytes"),
         ("invalid/trailing_bytes.bin", "at byte 171: 4 bytes follow"),
-        ("invalid/truncated.bin", "at byte 151: a list of values claims 16 bytes"),
+        ("invalid/truncated.bin", "at byte 155: it needs 16 bytes"),
         ("invalid/value_length_5.bin", "at byte 13: 5 bytes"),
         ("kv_store.bin", "compiled programs"),
         ("kv_store_protobuf_crc.bin", "compiled programs"),
@@ -154,18 +162,90 @@ def test_kernel_tuner_failures_of_every_release_are_passed_over():
 
 
 @pytest.mark.parametrize(
-    ("objective", "best"), [("time", 0), (["energy"], 1), ("GB/s", 2), ("mine", 0), (None, 0)]
+    ("objective", "best"),
+    [("time", 0), (["energy"], 1), ("GB/s", 2), ("nvml_energy", 1), (None, 0)],
 )
 def test_kernel_tuner_follows_an_objective_whose_direction_is_known(objective, best):
     scores = [(1, 9, 5), (2, 1, 1), (3, 5, 9)]
-    runs = [{"time": a, "energy": b, "GB/s": c, "mine": b} for a, b, c in scores]
+    runs = [{"time": a, "energy": b, "GB/s": c, "nvml_energy": b} for a, b, c in scores]
     assert values(tuner_runs(*runs, objective=objective)) == {"scale/65536": [best]}
+
+
+def test_an_objective_of_unknown_direction_must_be_given_one():
+    cache = tuner_runs(
+        {"time": 1, "mine": 5}, {"time": 2, "mine": 1}, {"mine": 9}, objective="mine"
+    )
+    assert """objectives = { 'mine' = "min" }""" in refusal(cache)
+    best = [read(cache, mine=way).settings[b"scale/65536"].values for way in ("min", "max")]
+    assert best == [(1,), (2,)]
+
+
+def test_time_does_not_stand_in_for_an_objective_that_was_not_measured():
+    assert "that measured 'energy'" in refusal(tuner_runs({"time": 1}, objective="energy"))
+
+
+@given(
+    st.lists(st.sampled_from([1.5, 2.5, 3.5, 4.5, float("nan"), "InvalidConfig"]), max_size=30),
+    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from([",", ",\n", "}\n}", "}\n}\n"]),
+)
+def test_a_cache_read_in_batches_gives_what_it_gives_whole(times, newline, ending):
+    runs = [{"x": x, "time": time, "pad": "{}," * 30} for x, time in enumerate([9.0] * 9 + times)]
+    header = json.dumps(json.loads(tuner_runs()), indent="")[:-3]
+    lines = ",".join(f'\n"{run["x"]}": {json.dumps(run)}' for run in runs)
+    data = (header + lines + ending).replace("\n", newline).encode()
+    best = min(
+        (run for run in runs if run["time"] in (1.5, 2.5, 3.5, 4.5, 9.0)), key=itemgetter("time")
+    )
+    with patch.object(kernel_tuner_cache, "BATCH_BYTES", 400):
+        assert kernel_tuner_cache.read_in_batches(data, {}).settings == read(data).settings
+        assert values(data) == {"scale/65536": [best["x"]]}
+        assert "invalid JSON" in refusal(data.replace(b'"x": 7', b'"x" 7'))
+        assert "invalid JSON" in refusal(data[:-30])
+
+
+def test_stored_results_give_each_device_and_size_its_best_by_their_own_direction():
+    runs = [("A", "8", 1, 5.0), ("A", "8", 2, 4.0), ("A", "8x8", 3, 1.0), ("B", "8", 4, 9.0)]
+    runs = [(device, size, {"x": x}, score) for device, size, x, score in runs]
+    for higher, best in [(False, 2), (True, 1)]:
+        text = stored_results(*runs, objective="mine", objective_higher_is_better=higher)
+        tables = formats.read_tables(OneFile(text), "results")
+        assert {t.device: {k: s.values for k, s in t.settings.items()} for t in tables} == {
+            "A": {b"scale/8": (best,), b"scale/8x8": (3,)},
+            "B": {b"scale/8": (4,)},
+        }
+
+
+def test_t4_gives_its_best_correct_run_under_the_files_name():
+    document = json.loads(t4(*(({"x": x}, time) for x, time in enumerate([1, 2, "failed", 5, 4]))))
+    document["results"][0]["invalidity"] = "runtime"
+    document["results"][1]["correctness"] = 0
+    assert values(json.dumps(document), "runs/scale.t4.json") == {"scale": [4]}
+    assert values(t4(({"x": 1}, 1), ({"x": 2}, 2), objective="GFLOP/s")) == {"results": [2]}
+    assert read(json.dumps(document | {"metadata": {"device": "gpu"}})).device == "gpu"
+    assert "no successful run" in refusal(t4())
+
+
+@pytest.mark.parametrize("name", ["kernel_tuner_unclosed.cache", "plain_keys.bin"])
+def test_a_gzipped_file_gives_what_it_holds_or_is_called_damaged(name):
+    data = sample(name)
+    assert read(gzip.compress(data)) == read(data)
+    assert read(gzip.compress(data[:50]) + gzip.compress(data[50:])) == read(data)
+    for damaged in (gzip.compress(data)[:-9], gzip.compress(data)[:-8] + bytes(8)):
+        assert "gzip file that is damaged" in refusal(damaged)
+
+
+def test_a_gzipped_file_may_expand_only_so_far(monkeypatch):
+    monkeypatch.setattr(formats, "MAX_UNZIPPED", 3 << 20)
+    assert values(gzip.compress(b"a = 1".ljust(3 << 20))) == {"a": [1]}
+    assert "expands to over" in refusal(gzip.compress(bytes(1 << 20)) * 10_000)
 
 
 def test_parameters_of_any_type_become_options_and_the_leading_integers_are_the_values():
     text = 'k = { Z = -4, ON = true, F = 2.0, T = "unsigned int", A = 1 }'
     assert options(text) == {"k": '-DZ=-4 -DON=1 -DF=2.0 -DT="unsigned int" -DA=1'}
-    assert values(text) == {"k": [-4, 1]}
+    assert values(text) == {"k": [-4, 1, 2]}
+    assert values('{"a": {"TILE": 16.0, "B": 2, "C": 0.5, "D": 1}}') == {"a": [16, 2]}
 
 
 @pytest.mark.parametrize("name", ["results", "A.TOML"])
@@ -223,12 +303,13 @@ def test_a_file_past_the_limit_is_refused(tmp_path):
     with open(tmp_path / "huge", "wb") as file:
         file.truncate((1 << 30) + 1)
     with pytest.raises(UserError, match="over 1 GiB"):
-        formats.read_table(Files(str(tmp_path)), "huge")
+        formats.read_tables(Files(str(tmp_path)), "huge")
 
 
 def reads_or_refuses(data):
     with suppress(UserError):
-        for key, setting in read(data).settings.items():
+        tables = formats.read_tables(OneFile(data), "results")
+        for key, setting in (pair for table in tables for pair in table.settings.items()):
             assert 0 not in key
             assert all(type(value) is int and -(2**63) <= value < 2**63 for value in setting.values)
 
@@ -254,8 +335,19 @@ JSON = st.recursive(
 )
 
 
-@given(st.sampled_from([clblast(), tuner_runs({"time": 1}), '{"a": [1]}']), st.data())
+DOCUMENTS = [clblast(), tuner_runs({"time": 1}), '{"a": [1]}', t4(({"x": 1}, 1.0))]
+DOCUMENTS += [stored_results(("gpu", "8", {"x": 1}, 1.0))]
+
+
+@given(st.sampled_from(DOCUMENTS), st.data())
 def test_json_with_any_field_replaced_is_read_or_refused(text, data):
-    document = json.loads(text)
-    document[data.draw(st.sampled_from(list(document)))] = data.draw(JSON)
+    inner = document = json.loads(text)
+    while True:
+        place = data.draw(
+            st.sampled_from(list(inner if type(inner) is dict else range(len(inner))))
+        )
+        if type(inner[place]) not in (dict, list) or not inner[place] or data.draw(st.booleans()):
+            break
+        inner = inner[place]
+    inner[place] = data.draw(JSON)
     reads_or_refuses(json.dumps(document))

@@ -21,9 +21,10 @@ def generate(project, folders, *flags, **options):
 @pytest.mark.parametrize("folders", ["first,second", "second,first"])
 def test_the_map_holds_what_the_original_scripts_does(checkout, folders):
     printed = generate(checkout, folders).stdout.splitlines()
+    earlier, later = (f"{folder}/mace_run.config" for folder in folders.split(","))
     assert printed == [
-        *(f"Generate binary from {folder}/mace_run.config" for folder in folders.split(",")),
-        "1 key overridden by a later file",
+        *(f"Generate binary from {path}" for path in (earlier, later)),
+        f"{later} overrides c44ClxknJpoDF6F6FvGBPMEM254AC7DF_CEL of {earlier}",
     ]
     assert as_mace_sees(checkout.root / "out/tuning.cc") == expected("merge")[folders]
 
@@ -56,7 +57,7 @@ def test_no_tuning_file_at_all_gives_an_empty_map_and_a_warning(checkout):
     ("arguments", "message"),
     [
         (["first,secnod"], "secnod: is not a folder"),
-        (["damaged"], "damaged/mace_run.config: is damaged at byte 151"),
+        (["damaged"], "damaged/mace_run.config: is cut short or damaged at byte 155"),
         (["first", "--variable_name=a;b"], "must be a C++ name"),
         (["first", "--output_path="], "--output_path must name"),
     ],

@@ -20,6 +20,7 @@ from tuning_support import (
     kernel_tuner,
     records,
     sample,
+    write,
 )
 
 MACE_LAYOUTS = ["mace-map", "mace-1.0", "mace-1.1"]
@@ -27,12 +28,6 @@ CONV = "conv2d_1x1_opencl_kernel_1_56_56_128"
 STORED_CONV = expected("symbol_obfuscation")[CONV]
 WINDOW = "MACE_OPENCL_QUEUE_WINDOW_SIZE"
 AWKWARD_KEYS = ["", "a", "a0", 'a"\n', "a*/b", "a\\", "??/", "é", "\x7f", "{{ x }}", "é" * 2000]
-
-
-def write(project, **contents):
-    for name, content in contents.items():
-        project.write(name, content)
-    return list(contents)
 
 
 def many_keys(count):
@@ -50,9 +45,13 @@ def mace_view(project, layout, **options):
     return as_mace_sees(project.output / "tuned" / "tuned.cc", layout), remarks
 
 
-def test_the_later_file_wins_and_the_overridden_keys_are_counted(project):
+def test_the_later_file_wins_and_the_overridden_keys_are_named(project):
     sources = write(project, a="x = [1, 2]\ny = [3]\nz = []", b='{"x": [4]}', c="x = 5\ny = 6")
-    assert bake(project, sources=sources) == ["2 keys overridden by a later file"]
+    assert bake(project, sources=sources) == [
+        "b overrides x of a",
+        "c overrides x of b",
+        "c overrides y of a",
+    ]
     table = Compiled(project)
     assert [table.find(key) for key in ["x", "y", "z", "w", "", None]] == [
         [5],
@@ -65,7 +64,7 @@ def test_the_later_file_wins_and_the_overridden_keys_are_counted(project):
 
 def test_a_file_that_two_patterns_match_counts_once_where_it_comes_last(project):
     write(project, **{"a.toml": "x = 1\ny = 1", "b.toml": "x = 2"})
-    assert bake(project, sources=["*.toml", "a.toml"]) == ["1 key overridden by a later file"]
+    assert bake(project, sources=["*.toml", "a.toml"]) == ["a.toml overrides x of b.toml"]
     assert Compiled(project).find("x") == [1]
 
 
@@ -145,12 +144,13 @@ def test_a_name_that_is_unclear_on_a_device_does_not_fall_back(project):
 
 def test_a_typed_short_name_overrides_its_result_or_settles_an_unclear_one(project):
     write(project, single=clblast(), half=clblast(precision="16"), mine="Xdot = { W = 7 }")
-    for sources, short, full, overridden in [
-        (["single", "mine"], [7], [7], 1),
-        (["mine", "single"], [32, 32], [32, 32], 1),
-        (["single", "half", "mine"], [7], [32, 32], 0),
+    for sources, short, full, beginning in [
+        (["single", "mine"], [7], [7], "mine overrides Xdot/32/n=16384 of single"),
+        (["mine", "single"], [32, 32], [32, 32], "single overrides Xdot/32/n=16384 of mine"),
+        (["single", "half", "mine"], [7], [32, 32], "Xdot in mine overrides nothing"),
     ]:
-        assert len(bake(project, sources=sources)) == overridden
+        (remark,) = bake(project, sources=sources)
+        assert remark.startswith(beginning)
         assert list(map(Compiled(project).find, ["Xdot", "Xdot/32/n=16384"])) == [short, full]
 
 
@@ -170,7 +170,10 @@ def test_the_faster_of_two_searches_wins_but_a_repeated_search_is_newer(project)
 @pytest.mark.parametrize(("order", "best"), [(1, [1, 2, 3, 0]), (-1, [4, 8, 2, 56])])
 def test_plain_and_obfuscated_keys_are_one_key(project, order, best):
     sources = write(project, mace=sample("protobuf_crc.bin"), mine=f"{CONV} = [1, 2, 3, 0]")
-    assert bake(project, sources=sources[::order]) == ["1 key overridden by a later file"]
+    earlier, later = sources[::order]
+    assert bake(project, sources=[earlier, later]) == [
+        f"{later} overrides {STORED_CONV} of {earlier}"
+    ]
     table = Compiled(project)
     assert table.find(CONV) == table.find(STORED_CONV) == best
     assert (table.find(WINDOW), table.find("no_values")) == ([8], [])
@@ -219,9 +222,11 @@ MAIN = r"""
 #include "tuned.h"
 int main(void) {
     size_t count, i;
+    double value;
     const int64_t *values = tuned_find("gpu", "ends", &count);
     for (i = 0; i < count; i++) printf("%lld ", (long long)values[i]);
     printf("%d %s", (int)*tuned_find(NULL, "pooling", NULL), tuned_options("gpu", "Xdot"));
+    if (!tuned_value("GPU ", "Xdot", "WGS1", &value) || value != 32.0) return 1;
     return tuned_find("gpu", "\377", NULL) != NULL;
 }
 """
@@ -285,7 +290,7 @@ def test_mace_gets_its_own_keys_as_they_are_and_typed_ones_obfuscated(project, l
     changes = {STORED_CONV: [1, 2, 3, 0], "p453171": [4, 4, 0], WINDOW: [2]}
     assert mace_view(project, layout, sources=sources) == (
         expected("protobuf_crc") | odd | changes,
-        ["2 keys overridden by a later file"],
+        [f"c overrides {WINDOW}, {STORED_CONV} of a"],
     )
 
 
@@ -329,9 +334,49 @@ def test_what_a_layout_cannot_hold_is_refused(project, options, message):
         bake(project, **options)
 
 
+def test_a_parameter_is_found_by_name_if_it_is_a_number(project):
+    typed = 'k = { T = "a -DX=1", W = 4, A = 0.1, F = "2.5f", BIG = "1e999", ON = true }\nl = [1]'
+    bake(
+        project,
+        sources=write(project, a=typed),
+        devices={"gpu": write(project, b="k = { W = -8 }")},
+    )
+    table = Compiled(project)
+    names = ["W", "A", "F", "ON", "T", "X", "BIG", "w", "", None]
+    assert [table.value("k", name) for name in names] == [4, 0.1, 2.5, 1, *[None] * 6]
+    assert [table.value("k", name, "gpu") for name in "WA"] == [-8, None]
+    assert [table.value(key, "W") for key in ["l", "absent", None]] == [None] * 3
+
+
+@pytest.mark.parametrize("export", [False, True])
+def test_symbols_leave_a_shared_library_only_if_exported(project, export):
+    bake(project, sources=write(project, a="x = 1"), export=export)
+    library = project.root / "tuned.so"
+    run(tool("gcc"), "-shared", "-fPIC", project.output / "tuned" / "tuned.c", "-o", library)
+    symbols = re.findall(r"tuned_\w+", run(tool("nm"), "-D", library).stdout)
+    assert symbols == ["tuned_find", "tuned_options", "tuned_value"] * export
+
+
+@pytest.mark.parametrize("count", [2, 3000])
+@pytest.mark.parametrize("layout", ["c", *MACE_LAYOUTS])
+def test_an_object_holds_the_traces_of_its_own_table_only(project, layout, count):
+    def traces(last):
+        write(project, a=json.dumps(many_keys(count) | {"last": [last]}))
+        options = tuning.Options(sources=("a",), layout=layout)
+        return tuning.traces("tuned", options, Files(str(project.root)))
+
+    other, own = traces(1), traces(2)
+    bake(project, sources="a", layout=layout)
+    (source,), built = project.output.glob("tuned/*.c*"), project.root / "tuned.o"
+    run(tool("gcc"), "-O2", "-c", source, "-o", built)
+    binary = built.read_bytes()
+    assert all(trace in binary for trace in own)
+    assert not all(trace in binary for trace in other)
+
+
 def test_each_table_has_a_size(project):
     write(project, a="ab = [1, 2]", b="c = { W = 1 }")
-    options = tuning.Options(("a",), {"gpu": ("b",)})
+    options = tuning.Options(sources=("a",), devices={"gpu": ("b",)})
     assert tuning.sizes(options, Files(str(project.root))) == {"any device": 18, "gpu": 14}
 
 
@@ -340,7 +385,7 @@ def test_a_small_table_loads_no_heavy_library(project):
     script = """if True:
         import sys
         from bakein.tasks.kinds.tuning import Files, Options, bake
-        list(bake("tuned", Options(("a", "b", "c")), Files()))
+        list(bake("tuned", Options(sources=("a", "b", "c")), Files()))
         print({"numpy", "google.protobuf"} & sys.modules.keys())"""
     assert run(sys.executable, "-c", script, cwd=project.root).stdout == "set()\n"
 
@@ -349,11 +394,11 @@ def test_doit_rebuilds_only_the_edited_table_and_keeps_it_after_damage(project):
     write(project, a="x = 1", b="x = 2", c=sample("plain_keys.bin"))
     project.configure('[tuning.tuned]\nsources = ["a", "b"]\n[tuning.other]\nsources = "c"')
     built = project.doit()
-    assert "1 key overridden by a later file" in built.stdout + built.stderr
+    assert "b overrides x of a" in built.stdout + built.stderr
     write(project, b="x = 3")
     assert project.ran() == ["tuning:tuned"]
     write(project, b=sample("invalid/truncated.bin"))
-    assert "b: is damaged at byte 151" in project.doit(ok=False).stderr
+    assert "b: is cut short or damaged at byte 155" in project.doit(ok=False).stderr
     assert Compiled(project).find("x") == [3]
 
 

@@ -1,10 +1,11 @@
+import gzip
 import json
 
 import pytest
 
 from bakein.core.files import Files
 from bakein.tasks.views import tuning
-from tuning_support import SAMPLES, expected
+from tuning_support import SAMPLES, expected, stored_results
 
 FILES = Files(str(SAMPLES))
 
@@ -39,6 +40,7 @@ def test_json_gives_each_keys_values_and_parameters():
         "values": [32, 32],
         "parameters": expected("clblast_xdot_1_32")["best"],
         "options": "-DPRECISION=32 -DWGS1=32",
+        "device": "pthread-skylake-avx512-AMD EPYC",
     }
 
 
@@ -51,3 +53,14 @@ def test_inspect_shows_keys_and_values(project):
         "2 keys, toml",
     ]
     assert json.loads(project.bakein("inspect", "a.toml", "--json").stdout)["format"] == "toml"
+
+
+def test_inspect_shows_each_device_of_a_gzipped_file(project):
+    results = stored_results(("A100", "8", {"W": 1}, 1.0), ("Mali_G52", "8", {"W": 2}, 1.0))
+    project.write("results.json.gz", gzip.compress(results.encode()))
+    assert project.bakein("inspect", "results.json.gz").stdout.splitlines() == [
+        "device    key      values",
+        "A100      scale/8  -DW=1",
+        "Mali_G52  scale/8  -DW=2",
+        "2 keys, kernel-tuner-results",
+    ]
