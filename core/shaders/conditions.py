@@ -12,6 +12,8 @@ from .source import Piece
 Macros = dict[bytes, Piece | None]
 
 _MAX_TOKENS = 256  # in a condition with its macros expanded
+_MAX_TEXT_BYTES = 4096  # of a condition, and of each macro in it
+_MAX_PREFIXES = 32  # brackets and signs, each of which makes the parser recurse
 _MAX_EXPANSION_DEPTH = 8
 _MAX_VALUE = 2**31 - 1  # glslc computes in 32 bits
 
@@ -69,7 +71,7 @@ def _is_defined(name: bytes, macros: Macros) -> bool:
 
 def _expand(text: bytes, macros: Macros, is_es: bool, depth: int = 0) -> Iterator[bytes]:
     """Yield the tokens of a condition, with a value in place of each name."""
-    if depth > _MAX_EXPANSION_DEPTH or not text:
+    if depth > _MAX_EXPANSION_DEPTH or not 0 < len(text) <= _MAX_TEXT_BYTES:
         raise _UncertainError
     for token in _TOKEN.findall(text):
         if token.startswith(b"defined") and (found := _DEFINED.fullmatch(token)) and not depth:
@@ -89,7 +91,7 @@ def _expand(text: bytes, macros: Macros, is_es: bool, depth: int = 0) -> Iterato
 
 @cache
 def _evaluate(tokens: tuple[bytes, ...]) -> bool | None:
-    if len(tokens) == _MAX_TOKENS or tokens.count(b"(") > 32:
+    if len(tokens) == _MAX_TOKENS or sum(map(tokens.count, (b"(", *_UNARY))) > _MAX_PREFIXES:
         return None
     stack = [b"", *reversed(tokens)]  # the empty token marks the end
     value = _binary(stack, 0)

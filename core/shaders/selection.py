@@ -19,6 +19,7 @@ MAX_DEPTH = 200  # of includes and conditionals within each other
 MAX_INCLUDES = 10_000  # that one variant follows
 
 _IF_FALSE, _ENDIF = Piece(b"if", b"0"), Piece(b"endif", b"")
+_UNDEFINED = Piece(b"undef", b"")
 
 
 class Sources:
@@ -70,6 +71,7 @@ class Selection:
         self._is_es = b"es" in self.version
         self._live: list[Piece] = []
         self._macros: Macros = {}
+        self._before_branch: Macros = {}  # what the macros that this branch has set were before it
         self._checked_macros: set[bytes] = set()  # kept even if unused, as glslc may refuse them
         self._walk([*defines, *nodes], shader, 0)
 
@@ -108,10 +110,12 @@ class Selection:
         macro, is_define = piece.macro, piece.keyword == b"define"
         if not macro or is_built_in(macro) or (is_define and macro in self._macros):
             self._checked_macros.add(macro)
-        if is_define:
-            self._macros[macro] = piece
-        else:
-            self._macros.pop(macro, None)
+        self._set_macro(macro, piece if is_define else _UNDEFINED)
+
+    def _set_macro(self, macro: bytes, definition: Piece | None) -> None:
+        self._before_branch.setdefault(macro, self._macros.pop(macro, _UNDEFINED))
+        if definition is not _UNDEFINED:
+            self._macros[macro] = definition
 
     def _walk_conditional(self, conditional: Conditional, source: Source, depth: int) -> None:
         possible: Conditional = []
@@ -127,16 +131,21 @@ class Selection:
 
     def _keep_branches(self, branches: Conditional, source: Source, depth: int) -> None:
         """Leave the choice to glslc. Each macro that a branch changes is unknown afterwards."""
-        before, changed = self._macros, set[bytes]()
+        outer, changed = self._before_branch, set[bytes]()
         if branches[0].head.keyword == b"elif":
             self._live.append(_IF_FALSE)
         for head, body in branches:
             self._live.append(head)
-            self._macros = dict(before)
+            self._before_branch = {}
             self._walk(body, source, depth)
-            changed.update(macro for macro, _ in before.items() ^ self._macros.items())
+            for macro, was in self._before_branch.items():
+                if self._macros.get(macro, _UNDEFINED) is not was:
+                    changed.add(macro)
+                    self._set_macro(macro, was)
         self._live.append(_ENDIF)
-        self._macros = before | dict.fromkeys(changed)
+        self._before_branch = outer
+        for macro in changed:
+            self._set_macro(macro, None)
 
     def _include(self, directive: Piece, includer: Source, depth: int) -> None:
         written, path = directive.argument, None

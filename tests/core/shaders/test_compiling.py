@@ -264,6 +264,16 @@ def test_headers_that_multiply_are_refused(tree):
         tree.build([variant()])
 
 
+def test_the_deepest_condition_in_the_deepest_header_is_no_crash(tree):
+    condition = "(" * 32 + "!" * 190 + "1" + ")" * 32
+    for level in range(3):
+        inner = f'#include "{level + 1}.h"\n' if level < 2 else f"#if {condition}\n#endif\n"
+        tree.write(f"s/{level}.h", "#ifdef GL_x\n" * 63 + inner + "#endif\n" * 63)
+    tree.write("s/a.comp", shader("", '#include "0.h"'))
+    files = Files(str(tree.root))
+    assert condition.encode() in plan_job(files, Sources(files), Tool("", ""), variant()).text("0")
+
+
 def test_a_warning_is_a_remark(tree):
     tree.write("s/common.glsl", f"#extension GL_unheard_of : enable\n{HEADER}")
     _, warning = tree.build(both()).remarks
