@@ -1,11 +1,17 @@
-"""Tuning tables, from the tuner's file to an object file, beside MACE's scripts.
+"""Tuning tables, from the tuner's file to an object file, beside MACE's scripts and Kernel Tuner.
 
 Peers: `python2` (with jinja2, numpy and six), `mace_scripts` (a folder with binary_codegen.py and
-its template) and `mace` (a checkout of v1.1).
+its template), `mace` (a checkout of v1.1), `kernel-tuner-python` (from .ci/install-tools) and
+`tuner_cache` (a real Kernel Tuner cache, gzipped or not, such as one from the
+AutoTuningAssociation's benchmark hub).
 """
 
+import gzip
+import json
 import random
 import shlex
+import statistics
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,11 +24,12 @@ TITLE = "Tuning tables"
 USUAL = 100_000
 # The original's map takes g++ a time that grows faster than its size: a minute for this many keys.
 MAX_FOR_THE_ORIGINAL = 10_000
+CACHE_BYTES = 100_000_000
 LAYOUTS = ("c", "mace-map", "mace-1.0", "mace-1.1")
 
 
 def tuned_project(bench: Bench, count: int, layout: str) -> Path:
-    """Keys and work sizes like those of MACE's tuner, and one typed override."""
+    """Write a project with a file like those of MACE's tuner, and one typed override."""
     config = f'[tuning.tuned]\nsources = ["mace_run.config", "mine.toml"]\nlayout = "{layout}"\n'
     root = bench.project(config, f"{layout}-{count}")
     pick = random.Random(count).randrange
@@ -95,3 +102,32 @@ def case_growth(bench: Bench) -> Iterator[Row]:
     yield Row(
         f"{10 * USUAL:,} keys to an object, c", cost, "10 x the usual size's time", 10 * usual, 1.0
     )
+
+
+def write_large_cache(real: Path, path: Path) -> None:
+    """Write a real cache as Kernel Tuner lays it out, repeating its runs up to `CACHE_BYTES`."""
+    data = real.read_bytes()
+    document = json.loads(gzip.decompress(data) if real.suffix == ".gz" else data)
+    runs = [f'{key}": {json.dumps(run)}' for key, run in document.pop("cache").items()]
+    copies = -(-CACHE_BYTES // sum(map(len, runs)))
+    lines = ",".join(f'\n"{copy},{run}' for copy in range(copies) for run in runs)
+    path.write_text(json.dumps(document | {"cache": {}}, indent="")[:-3] + lines + "}\n}")
+
+
+def case_cache(bench: Bench) -> Iterator[Row]:
+    """Kernel Tuner is timed inside its process, since importing it takes a second or more."""
+    program = (
+        "import time; from kernel_tuner.util import read_cache; start = time.perf_counter();"
+        "cache = read_cache('cache.json', open_cache=False); print(time.perf_counter() - start)"
+    )
+    command = [bench.peer("kernel-tuner-python"), "-c", program]
+    root = bench.project('[tuning.tuned]\nsources = "cache.json"\n')
+    write_large_cache(Path(bench.peer("tuner_cache")), root / "cache.json")
+    loads: list[float] = []
+
+    def load() -> None:
+        loads.append(float(subprocess.check_output(command, cwd=root)))
+
+    cost, _ = bench.race(ours(root, "c"), load, before=remove(root / "build"))
+    case = f"a {(root / 'cache.json').stat().st_size / 1e6:.0f} MB Kernel Tuner cache to an object"
+    yield Row(case, cost, "Kernel Tuner's read_cache alone", statistics.median(loads), 2)
