@@ -2,27 +2,30 @@
 
 import json
 import os
+import re
 from argparse import ArgumentParser, Namespace
-from itertools import count
 
 from ...core.emit.render import render
-from ...core.errors import UserError, about
+from ...core.errors import about
 from ...core.files import Files
 from ...core.keys import create_key
-from ..console import say
-from ..engine.inputs import Unrecorded
-from ..kinds import load_kind
-from ..kinds.options import parse_options
+from ..console import complain, say
 from ..project.config import CONFIG, DEFAULT_OUTPUT
-from ..project.discover import KEY_FILE, KEY_VARIABLE, Proposal, proposals
-from ..project.project import Project
+from ..project.discover import proposals
+from ..project.proposal import Proposal
+from .git_ignore import ignore, is_ignored
+from .trials import Trials
 
 IMPORT_LINE = "from bakein.tasks import *"
-_ABOUT_THE_KEY = f"""
-{KEY_FILE} encrypts the kernels, and git ignores it.
+KEY_FILE = "kernels.key"
+_IGNORED = [f"/{DEFAULT_OUTPUT}/", ".doit.db*", "__pycache__/"]
+_USES_OF_THE_KEY = """\
   Teammates:    send them the file through your password manager.
-  CI:           store its text as a secret variable named {KEY_VARIABLE}.
-  Application:  pass it to the decrypt function; `bakein key show {KEY_FILE}` prints it as C."""
+  CI:           store its text as a secret variable named {variable}.
+  Application:  pass it to the decrypt function; `bakein key show {file}` prints it as C."""
+_TO_ENCRYPT = """
+Models and shaders are baked as they are. To encrypt one, {make}add
+key_file = "{file}" to its table, and read it with NAME_decrypt()."""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,17 +33,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    encrypts = False
+    advice: list[str] = []
     if os.path.lexists(CONFIG):
         say(f"kept {CONFIG}")
     else:
-        found = list(proposals(Files()))
-        encrypts = any(proposal.kind == "kernels" for proposal in found)
-        _ignore_in_git([f"/{DEFAULT_OUTPUT}/", ".doit.db*", "__pycache__/"] + [KEY_FILE] * encrypts)
-        if encrypts and not os.path.lexists(KEY_FILE):
-            create_key(KEY_FILE)
-            say(f"wrote {KEY_FILE}")
-        _write_config(found)
+        advice = _start_project()
 
     if not os.path.lexists("dodo.py"):
         _create("dodo.py", f"{IMPORT_LINE}\n".encode())
@@ -48,44 +45,69 @@ def run(args: Namespace) -> int:
         say("kept dodo.py")
     else:
         say(f"kept dodo.py; add this line to it: {IMPORT_LINE}")
-    if encrypts:
-        say(_ABOUT_THE_KEY)
+    for paragraph in advice:
+        say(paragraph)
     say(f"\nNext, run `doit`, then compile the sources in {DEFAULT_OUTPUT}/*/ with your program.")
     return 0
 
 
-def _write_config(found: list[Proposal]) -> None:
-    targets: list[tuple[Proposal, str | None]] = []
-    taken: set[str] = set()
-    for proposal in found:
-        problem = _problem_with(proposal)
-        if problem and proposal.instead and not _problem_with(proposal.instead):
-            proposal, problem = proposal.instead, None
-        names = (proposal.name + f"_{number}" * (number > 1) for number in count(1))
-        taken.add(name := next(name for name in names if name not in taken))
-        targets.append((proposal._replace(name=name), problem))
+def _start_project() -> list[str]:
+    """Write the config and any key, and return advice on them."""
+    variable = _key_variable()
+    targets = Trials().settle(
+        each.plus(key_file=KEY_FILE, key_env=variable) if each.kind == "kernels" else each
+        for each in proposals(Files())
+    )
+    # Kernels that are left out will need the key as soon as they are mended.
+    encrypts = any(target.kind == "kernels" for target in targets)
+    if listed_in := ignore([*_IGNORED, KEY_FILE]):
+        say(f"listed the outputs and {KEY_FILE} in {listed_in}")
+    if encrypts and not os.path.lexists(KEY_FILE):
+        create_key(KEY_FILE)
+        say(f"wrote {KEY_FILE}")
+    _write_config(targets)
 
+    advice = [_about_the_key(listed_in, variable)] if encrypts else []
+    if any(each.kind in ("params", "blobs", "shaders") and not each.problem for each in targets):
+        make = "" if os.path.lexists(KEY_FILE) else f"run `bakein key new {KEY_FILE}`, "
+        advice.append(_TO_ENCRYPT.format(make=make, file=KEY_FILE))
+    return advice
+
+
+def _key_variable() -> str:
+    """Return a name that is this project's, so that another's variable cannot replace its key."""
+    words = re.findall("[A-Z0-9]+", os.path.basename(os.getcwd()).upper())
+    name = f"BAKEIN_KEY_{'_'.join(words)[:24].rstrip('_') or 'PROJECT'}"
+    while name in os.environ:  # it belongs to a project in a folder of the same name
+        name += "_2"
+    return name
+
+
+def _about_the_key(listed_in: str | None, variable: str) -> str:
+    ignored, state = is_ignored(KEY_FILE), ""
+    if ignored:
+        state = ", and git ignores it"
+    elif ignored is None and listed_in:
+        state = f", and {listed_in} lists it"
+    else:
+        complain(f"git would not ignore {KEY_FILE}; keep it out of version control", "warning")
+    uses = _USES_OF_THE_KEY.format(variable=variable, file=KEY_FILE)
+    return f"\n{KEY_FILE} encrypts the kernels{state}.\n{uses}"
+
+
+def _write_config(targets: list[Proposal]) -> None:
     _create(CONFIG, render("init/bakein.toml.j2", targets=targets, toml=_toml))
-    for proposal, problem in targets:
-        source = _toml(next(iter(proposal.table.values())))
-        say(f"  {proposal.kind}:{proposal.name}  {f'left out: {problem}' if problem else source}")
+    for kind, name, table, _, problem in targets:
+        source = _toml(next(iter(table.values())))
+        say(f"  {kind}:{name}  {f'left out: {problem}' if problem else source}")
     if not targets:
         say("  found nothing to bake; the file has examples to fill in")
 
 
-def _problem_with(proposal: Proposal) -> str | None:
-    """Try the target, so that the first `doit` works."""
-    kind = load_kind(proposal.kind)
-    files = Unrecorded(Project(os.getcwd(), CONFIG, DEFAULT_OUTPUT, {}))
-    try:
-        list(kind.bake(proposal.name, parse_options(kind.Options, proposal.table), files))
-    except UserError as error:
-        return ascii(str(error))[1:-1].replace("\\'", "'")
-    return None
-
-
 def _toml(value: object) -> str:
-    """TOML's strings and lists are JSON's, except that DEL must be escaped."""
+    """Return a value as TOML, whose strings and lists are JSON's, but with DEL escaped."""
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{_toml(key)} = {_toml(v)}" for key, v in value.items()) + " }"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
@@ -93,15 +115,3 @@ def _create(path: str, data: bytes) -> None:
     with about(path), open(path, "xb") as file:
         file.write(data)
     say(f"wrote {path}")
-
-
-def _ignore_in_git(patterns: list[str]) -> None:
-    with about(".gitignore"), open(".gitignore", "a+b") as file:
-        file.seek(0)
-        text = file.read()
-        lines = [line for line in map(str.encode, patterns) if line not in text.splitlines()]
-        if lines:
-            ending = b"\r\n" if b"\r\n" in text else b"\n"
-            unfinished = bool(text) and not text.endswith(b"\n")
-            file.write(ending * unfinished + ending.join(lines) + ending)
-            say("added to .gitignore")

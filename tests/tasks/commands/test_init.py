@@ -1,10 +1,11 @@
 import shutil
 import stat
+import tomllib
 
 import pytest
 
 from engine_support import CONFIG, fill, kernel, npy
-from support import FIXTURES, run, tool
+from support import FIXTURES, REPO, run, tool
 
 
 @pytest.fixture
@@ -71,3 +72,114 @@ def test_it_overwrites_nothing(project):
 def test_an_empty_folder_gets_a_config_to_fill_in(project):
     assert "found nothing" in project.bakein("init").stdout
     project.doit()
+
+
+def config_of(project, **options):
+    project.said = project.bakein("init", **options).stdout
+    return tomllib.loads((project.root / "bakein.toml").read_text(encoding="utf-8"))
+
+
+def test_it_finds_each_language_in_either_case(project):
+    vulkan = '#version 450\n#include "lib.glsl"\nvoid main() {}\n'
+    project.write("k/a.cl", "kernel void a() {}\n")
+    project.write("k/B.CL", "kernel void b() {}\n")
+    project.write("k/tests/broken.cl", '#include "lost.h"\n')
+    project.write("k/add.cu", '#include "add.cuh"\n')
+    project.write("k/add.cuh", "__global__ void add() {}\n")
+    project.write("k/add.METAL", "#include <metal_stdlib>\n")
+    project.write("k/add.wgsl", "fn add() {}\n")
+    project.write("vk/add.comp", vulkan)
+    project.write("vk/lib.glsl", "const int N = 1;\n")
+    project.write("gles/blur.frag", "#version 300 es\nuniform float r;\nvoid main() {}\n")
+    project.write("face.task", b"PK\3\4")
+    environment = {"GLSLC": tool("glslc")}
+    config = config_of(project, env=environment)
+    assert {name: table["sources"] for name, table in config["kernels"].items()} == {
+        "gles": "gles/**/*.frag",
+        "k_opencl": ["k/**/*.CL", "k/**/*.cl"],
+        "k_cuda": "k/**/*.cu",
+        "k_metal": "k/**/*.METAL",
+        "k_wgsl": "k/**/*.wgsl",
+    }
+    assert config["shaders"] == {"vk": {"sources": "vk/**/*.comp"}}
+    project.bakein("build", env=environment)
+    main = '#include "k_opencl.h"\nint main(void) { return !k_opencl_size("B"); }\n'
+    run(project.compile(main))
+
+
+def test_what_a_runtime_loads_whole_is_a_blob_and_fixtures_are_left_alone(project):
+    for suffix in ("tflite", "ONNX", "gguf", "pte", "ort", "mnn"):
+        project.write(f"latest/{suffix}.{suffix}", "whole")
+    for folder in ("tests", "a/integration_tests", "testdata", "src/androidTest", "3rdparty"):
+        project.write(f"{folder}/fixture.tflite", "whole")
+    project.write("yolo.param", "7767517\n1 1\n")
+    project.write("yolo.bin", "weights")
+    project.write("other.param", "speed = 1")
+    blobs = config_of(project)["blobs"]
+    assert sorted(blobs) == [
+        "gguf",
+        "mnn",
+        "onnx",
+        "ort",
+        "pte",
+        "tflite",
+        "yolo_bin",
+        "yolo_param",
+    ]
+    assert blobs["yolo_param"]["nul"] and blobs["gguf"]["align"] == 32
+    assert "bakein key new" in project.said and "key_file" in project.said
+    project.bakein("build")
+
+
+def test_it_finds_checkpoints_and_takes_only_their_weights(project):
+    shutil.copy(REPO / "examples/firmware/best.ckpt", project.root)
+    shutil.copy(REPO / "examples/firmware/best.ckpt", project.root / "pytorch_model.bin")
+    for suffix in ("pdparams", "keras", "h5"):
+        shutil.copy(min(FIXTURES.rglob(f"*.{suffix}")), project.root / f"{suffix}.{suffix}")
+    params = config_of(project)["params"]
+    assert sorted(params) == ["best", "h5", "keras", "net", "pdparams"]
+    assert params["best"]["rename"] == {"state_dict.": ""}
+    project.bakein("build")
+
+
+def test_only_the_first_models_are_turned_on(project):
+    for number in range(25):
+        project.write(f"zoo/m{number}.tflite", "whole")
+    assert len(config_of(project)["blobs"]) == 20 and project.said.count("left out") == 5
+
+
+@pytest.mark.parametrize("works", [True, False])
+def test_large_data_gets_asm_where_the_compiler_can(project, works):
+    project.write("large.mnn", bytes(5 << 20))
+    project.write("small.mnn", "whole")
+    blobs = config_of(project, env={"CC": tool("cc") if works else "no-such-compiler"})["blobs"]
+    assert [table.get("encoding") for table in blobs.values()] == ["asm" if works else None, None]
+
+
+def test_the_keys_variable_is_the_projects_own(project):
+    project.write("a.cl", "kernel void a() {}\n")
+    variable = config_of(project)["kernels"]["gpu"]["key_env"]
+    assert project.root.name.upper()[:20] in variable and variable in project.said
+    (project.root / "bakein.toml").unlink()
+    assert config_of(project, env={variable: "1" * 64})["kernels"]["gpu"]["key_env"] != variable
+
+
+@pytest.mark.parametrize("case", ["link", "negated", "tracked"])
+def test_it_claims_that_git_ignores_the_key_only_if_git_does(project, case):
+    def git(*arguments):
+        return run(tool("git"), *arguments, cwd=project.root).stdout
+
+    git("init")
+    project.write("a.cl", "kernel void a() {}\n")
+    shared = project.write(".dockerignore", "*.o\n")
+    if case == "link":
+        (project.root / ".gitignore").symlink_to(shared.name)
+    elif case == "negated":
+        project.write(".gitignore", "kernels.key\n!*.key\n")
+    else:
+        git("add", project.write("kernels.key", "1" * 64))
+    result = project.bakein("init")
+    git("add", "-A")
+    leaks = "kernels.key" in git("ls-files")
+    assert leaks == (case == "tracked") == ("would not ignore" in result.stderr)
+    assert ("git ignores it" in result.stdout) != leaks and shared.read_text() == "*.o\n"
