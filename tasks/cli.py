@@ -15,6 +15,7 @@ COMMANDS = {
     "build": "bring the outputs up to date",
     "watch": "build, then rebuild on every save",
     "check": "fail if any output is out of date; writes nothing",
+    "verify": "fail unless a binary holds today's assets, and no plaintext of encrypted ones",
     "inspect": "show what weights, a model, a tuning file, a kernel or a config holds",
     "convert": "convert between tensor files, or between Paddle model forms",
     "diff": "show which tensors differ between two weights files, and by how much",

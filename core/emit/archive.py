@@ -25,8 +25,8 @@ from ..pack.packer import Packed, Packer
 from .assets import Asset
 
 _MAX_BYTES = (1 << 32) - 1
-_START = struct.Struct("<II")
-_PLACE = struct.Struct("<IIII")
+START = struct.Struct("<II")
+PLACE = struct.Struct("<IIII")
 _HEAD = struct.Struct("<III33s")
 _INSERT = struct.Struct("<I32s")
 
@@ -54,6 +54,14 @@ def pack_entry(asset: Asset, packer: Packer, hashed: bool, shared: Mapping[bytes
     return Entry(head, packer.pack(head, size, chunks))
 
 
+def name_in(head: bytes) -> bytes | None:
+    """Return the name in an entry's head, or None if these bytes are not a head."""
+    if len(head) <= _HEAD.size or head[-1] or head[_HEAD.size - 1]:
+        return None
+    name_at = _HEAD.size + _INSERT.size * _HEAD.unpack_from(head)[2]
+    return head[name_at:-1] if name_at < len(head) else None
+
+
 class Summary(NamedTuple):
     """What a build needs to know of an archive that it does not have to write."""
 
@@ -67,7 +75,7 @@ class Archive:
     def __init__(self, entries: Sequence[Entry], alignment: int, nul: bool) -> None:
         """Each entry's data starts at a multiple of `alignment`. With `nul`, a NUL follows it."""
         self.entries = entries
-        head_at = _START.size + _PLACE.size * len(entries)
+        head_at = START.size + PLACE.size * len(entries)
         end = head_at + sum([len(entry.head) for entry in entries])
         places: list[tuple[int, int, int, int]] = []
         self._gaps: list[int] = []
@@ -78,7 +86,7 @@ class Archive:
             head_at, end = head_at + len(head), end + data.stored_size + nul
         _check_size(end, "a shard")
         self.size, self._ending = end, b"\0" * nul
-        directory = [_START.pack(end, len(entries)), *(_PLACE.pack(*place) for place in places)]
+        directory = [START.pack(end, len(entries)), *(PLACE.pack(*place) for place in places)]
         self._start = b"".join([*directory, *(entry.head for entry in entries)])
 
     def chunks(self) -> Iterator[Bytes]:

@@ -63,6 +63,7 @@ class Archiver:
         self._packer = Packer(key, storage.compressed, files.steps, compressor)
         self._packing = self._packer.fingerprint()  # changes with the key and the compressor
         self._alignment = 1 if storage.packed else storage.align
+        self._nul = contents.nul and not storage.packed
         # Only a payload's name needs the digest of an archive, which takes a pass over it.
         self._digested = ENCODINGS[storage.encoding].shared_payload_bytes is not None
         self._total_bytes, pieces = self._survey()
@@ -91,7 +92,8 @@ class Archiver:
             if shared:
                 asset = asset._replace(name=self._packer.hash(asset.chunks()))
             chunks = partial(lambda slot: shard.archive().entries[slot].data.chunks(), slot)
-            yield StoredAsset(asset, size, chunks, self._alignment, shared)
+            head = partial(lambda slot: shard.archive().entries[slot].head, slot)
+            yield StoredAsset(asset, size, chunks, self._alignment, shared, b"\0" * self._nul, head)
 
     def _split(self, count: int) -> Split:
         members = self._catalog.members
@@ -157,7 +159,7 @@ class Archiver:
         return pack_entry(asset, self._packer, self._contents.hashes, self._piece_hashes)
 
     def _archive(self, entries: list[Entry]) -> Archive:
-        return Archive(entries, self._alignment, self._contents.nul and not self._storage.packed)
+        return Archive(entries, self._alignment, self._nul)
 
 
 def _split(members: Members, count: int) -> Split:

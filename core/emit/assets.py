@@ -60,6 +60,9 @@ class StoredAsset(NamedTuple):
     chunks: Chunks  # they lie end to end in the binary
     alignment: int
     shared: bool = False  # a piece that several assets hold, which is named by its hash
+    ending: bytes = b""  # follows the chunks, and is not counted in `size`
+    head: Callable[[], bytes] | None = None  # if it is an entry of an archive
+    symbol: str | None = None  # if it is an array of its own
 
 
 class Plan(NamedTuple):

@@ -45,6 +45,7 @@ def plan_blob(
         file = size_file(target)
         outputs.append(from_template(file, "arrays/size.c.j2", str(asset.size), **values))
         size += _LENGTHS_BYTES
-    return Plan(
-        outputs, size, lambda: [StoredAsset(asset, asset.size, asset.chunks, storage.align)]
+    stored = StoredAsset(
+        asset, asset.size, asset.chunks, storage.align, ending=b"\0" * nul, symbol=array.symbol
     )
+    return Plan(outputs, size, lambda: [stored])

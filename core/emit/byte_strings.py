@@ -20,10 +20,14 @@ class Rows(NamedTuple):
     text: str
 
 
+def row_shape(size: int) -> tuple[int, int]:
+    """Return a height of at least 1, and a width that leaves fewer spare bytes than rows."""
+    height = -(-size // MAX_ROW_BYTES) or 1
+    return height, -(-size // height) or 1
+
+
 def string_rows(data: bytes) -> Rows:
-    """Return at least one row, at a width that leaves fewer spare bytes than there are rows."""
-    height = -(-len(data) // MAX_ROW_BYTES) or 1
-    width = -(-len(data) // height) or 1
+    height, width = row_shape(len(data))
     escaped = bytearray(b"\\000") * len(data)
     for place, digits in enumerate(_OCTAL_DIGITS, 1):
         escaped[place::4] = data.translate(digits)

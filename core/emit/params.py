@@ -61,8 +61,8 @@ def plan_params(
 
     def stored() -> Iterator[StoredAsset]:
         for array in arrays:
-            asset = asset_of(array)
-            yield StoredAsset(asset, asset.size, asset.chunks, array.alignment(storage))
+            asset, alignment = asset_of(array), array.alignment(storage)
+            yield StoredAsset(asset, asset.size, asset.chunks, alignment, symbol=array.symbol)
 
     sources = chain.from_iterable(
         store(target, shard_file(target, index, storage), shard, digests, storage)

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from ..digests import digest_chunks
-from ..emit.byte_strings import string_rows
+from ..emit.assets import Asset, StoredAsset
+from ..emit.byte_strings import row_shape, string_rows
 from ..output import Output
-from .kernels import Entry, Layout
+from .kernels import Entry, Layout, xor
 
 
 def mace_outputs(target: str, entries: Sequence[Entry], layout: Layout) -> Iterator[Output]:
@@ -20,3 +21,12 @@ def mace_outputs(target: str, entries: Sequence[Entry], layout: Layout) -> Itera
     outline = ascii([(e.name, len(e.stored), e.headers, e.hash) for e in entries]).encode()
     fingerprint = digest_chunks([outline, *(entry.stored for entry in entries)])
     yield Output(f"{target}.cc", partial(fill, "mace/kernels.cc.j2"), fingerprint)
+
+
+def stored_entry(entry: Entry, xor_key: bytes) -> StoredAsset:
+    """Return the entry as it lies in a binary, where a NUL follows each row."""
+    height, width = row_shape(len(entry.stored))
+    rows = [entry.stored[row * width : (row + 1) * width] for row in range(height)]
+    data = b"".join([row.ljust(width + 1, b"\0") for row in rows])
+    asset = Asset.of(entry.name, xor(entry.stored, xor_key))
+    return StoredAsset(asset, len(data), lambda: (data,), alignment=1)

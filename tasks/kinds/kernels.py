@@ -1,10 +1,10 @@
 """`[kernels.NAME]`: GPU sources with their includes resolved, as a set in C or as MACE's map."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from ...core.emit.assets import Asset, Catalog, Plan
+from ...core.emit.assets import Asset, Catalog, Plan, StoredAsset
 from ...core.emit.file_names import archive_files
 from ...core.files import Files
 from ...core.output import Output
@@ -71,6 +71,16 @@ def bake(name: str, options: Options, files: Files) -> Iterator[Output | Check |
     else:
         yield from _bake_mace(name, options, files)
     yield from review(options, files)
+
+
+def stored(name: str, options: Options, files: Files) -> Iterable[StoredAsset]:
+    """Return what a binary holds of the kernels, in any layout."""
+    if planned := plan(name, options, files):
+        return planned.stored()
+    from ...core.mace.kernel_map import stored_entry
+
+    mace = mace_map_of(options, files)
+    return [stored_entry(entry, mace.xor_key) for entry in mace.entries(kernels_of(options, files))]
 
 
 def known_files(name: str, options: Options) -> list[str]:

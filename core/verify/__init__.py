@@ -1,0 +1,1 @@
+"""Judges a finished binary by its bytes: which assets it holds, and which secrets it shows."""

@@ -1,0 +1,59 @@
+"""What today's inputs say that a binary must hold, and what it must not."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from ..emit.assets import Asset, StoredAsset
+from .probes import Probe, best_probe, is_distinctive, joined, part_spacing, parts_of
+from .search import PROBE_BYTES, Index
+
+
+class Expected(NamedTuple):
+    """One target."""
+
+    task: str
+    stored: Sequence[StoredAsset]
+    secrets: Sequence[Asset] = ()  # plaintext: of its assets, and of the files that they come from
+    key: bytes | None = None
+    has_table: bool = False  # whether C can find its arrays by name
+
+
+class Wanted:
+    """One asset to look for."""
+
+    def __init__(self, task: str, stored: StoredAsset) -> None:
+        self.task, self.stored = task, stored
+        self.size = stored.size + len(stored.ending)
+        self.probe: Probe | None = None
+        self.distinctive = True  # an archive's entry is found by its name
+        if not stored.head:
+            data = joined(stored.chunks())
+            self.distinctive = is_distinctive(data)
+            self.probe = best_probe(data) if self.distinctive else None
+
+
+class Manifest:
+    """The assets of all targets, indexed once for all the programs in a package."""
+
+    def __init__(self, targets: Sequence[Expected]) -> None:
+        self.targets = targets
+        self.by_task = {t.task: [Wanted(t.task, each) for each in t.stored] for t in targets}
+        wanted = [each for group in self.by_task.values() for each in group]
+        self.entries = [each for each in wanted if each.stored.head]
+        # The largest go first, since a small one may also be a part of a large one.
+        self.arrays = sorted((w for w in wanted if not w.stored.head), key=lambda w: -w.size)
+        self.index = Index(each.probe.data for each in self.arrays if each.probe)
+
+    @cached_property
+    def parts(self) -> dict[Wanted, list[bytes]]:
+        """Short stretches of each array, by which an altered one is told from an absent one."""
+        spacing = part_spacing(sum(each.size for each in self.arrays))
+        return {
+            each: parts_of(joined(each.stored.chunks()), PROBE_BYTES, spacing)
+            for each in self.arrays
+        }
+
+    @cached_property
+    def parts_index(self) -> Index:
+        return Index(part for parts in self.parts.values() for part in parts)

@@ -1,0 +1,188 @@
+"""Finds the assets in one program, library or firmware image."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from ..ctext import name_bytes
+from ..emit.archive import name_in
+from .archives import FoundEntry, find_entries
+from .expected import Expected, Manifest, Wanted
+from .images import Image, Symbol
+from .probes import joined, places_of_part
+from .search import Hits, holds
+from .spans import Remainder, Spans
+
+Status = Literal["present", "misaligned", "missing", "unjudged"]
+_MIN_NAME_BYTES, _NAMES_TRIED = 5, 16  # a shorter name could be there by chance
+_SYMBOL = re.compile(rb"(bakein\d+_\w+)\0")
+
+
+class Finding(NamedTuple):
+    status: Status
+    reason: str = ""
+    offset: int | None = None
+    aligned: bool | None = None
+    proves_target: bool = False  # whether it shows that this program has the target linked in
+    may_be_unused: bool = False
+
+
+_ABSENT = Finding("missing", may_be_unused=True)
+_EMPTY = Finding("present", aligned=True)
+
+
+class Search:
+    def __init__(self, manifest: Manifest, data: memoryview, image: Image) -> None:
+        self._manifest, self._data, self._image = manifest, data, image
+        self._taken = Spans()
+        # Equal arrays share one pass over their places, each going on where the last stopped.
+        self._places: dict[object, Iterator[int]] = {}
+
+    def findings(self) -> dict[Wanted, Finding]:
+        manifest = self._manifest
+        entries = find_entries(self._data) if manifest.entries else {}
+        found = {each: self._entry(each, entries) for each in manifest.entries}
+        symbols = {symbol.name.decode("latin-1"): symbol for symbol in self._image.symbols}
+        for each in manifest.arrays:
+            if each.size and (symbol := symbols.get(each.stored.symbol or "")):
+                found[each] = self._named_array(each, symbol)
+        unnamed = [each for each in manifest.arrays if each not in found]
+        hits = manifest.index.scan(self._data if unnamed else self._data[:0])
+        probed = [each for each in unnamed if each.probe and hits.are_complete(each.probe.data)]
+        found |= {each: self._array(each, self._probed_places(each, hits)) for each in probed}
+        for each in manifest.arrays:
+            if each not in found:
+                found[each] = self._array(each, self._other_places(each)) if each.size else _EMPTY
+        for target in manifest.targets:
+            self._explain_absences(target, found)
+        return found
+
+    def _entry(self, wanted: Wanted, entries: dict[bytes, list[FoundEntry]]) -> Finding:
+        stored = wanted.stored
+        assert stored.head
+        head = stored.head()
+        namesakes = entries.get(name_in(head) or b"", [])
+        for entry in namesakes:
+            if (entry.head, entry.size) == (head, stored.size) and self._is_at(
+                wanted, entry.offset
+            ):
+                namesakes.remove(entry)
+                self._taken.add(entry.offset, wanted.size)
+                return self._judge(wanted, entry.offset)
+        if namesakes and not stored.shared:
+            reason = "it is there with other bytes, another key or other options"
+            return Finding("missing", reason, namesakes[0].offset, proves_target=True)
+        return _ABSENT
+
+    def _named_array(self, wanted: Wanted, symbol: Symbol) -> Finding:
+        if symbol.size != wanted.size or not self._is_at(wanted, symbol.offset):
+            return Finding("missing", "its symbol has other bytes", symbol.offset, None, True)
+        self._taken.add(symbol.offset, symbol.size)
+        return self._judge(wanted, symbol.offset)
+
+    def _array(self, wanted: Wanted, places: Iterator[int]) -> Finding:
+        """Return the first of the array's places that is aligned, or else the first of all."""
+        if wanted.distinctive:
+            same = wanted.stored.asset.digest, wanted.size, wanted.stored.alignment, wanted.task
+            places = self._places.setdefault(same, places)
+        best = _ABSENT
+        for offset in places:
+            finding = self._judge(wanted, offset)
+            if best is _ABSENT or finding.aligned is not False:
+                best = finding
+            if finding.aligned is not False:
+                break
+        if best.offset is None:
+            return best
+        if wanted.distinctive:
+            self._taken.add(best.offset, wanted.size)
+            return best
+        if best.aligned is False:
+            return _ABSENT
+        return Finding("unjudged", "its bytes are there, but could be by chance", best.offset)
+
+    def _probed_places(self, wanted: Wanted, hits: Hits) -> Iterator[int]:
+        assert wanted.probe
+        for hit in hits.offsets(wanted.probe.data):
+            offset = hit - wanted.probe.offset
+            if not self._taken.overlap(offset, wanted.size) and self._is_at(wanted, offset):
+                yield offset
+
+    def _other_places(self, wanted: Wanted) -> Iterator[int]:
+        """Yield the places of an array that is too short or too even for a probe."""
+        rest, data = self._remainder, b"".join([*wanted.stored.chunks(), wanted.stored.ending])
+        at = 0
+        while (at := rest.data.find(data, at)) >= 0:
+            offset, step = rest.offset_in_file(at, len(data)), 1
+            if offset is not None and (region := self._image.region_of(offset, len(data))):
+                if not self._taken.overlap(offset, len(data)):
+                    yield offset
+                step = region.to_next(offset, wanted.stored.alignment) or 1
+            at += step
+
+    def _is_at(self, wanted: Wanted, offset: int) -> bool:
+        if not self._image.region_of(offset, wanted.size):
+            return False
+        for chunk in wanted.stored.chunks():
+            if not holds(self._data, offset, piece := joined([chunk])):
+                return False
+            offset += len(piece)
+        return holds(self._data, offset, wanted.stored.ending)
+
+    def _judge(self, wanted: Wanted, offset: int) -> Finding:
+        region, alignment = self._image.region_of(offset, wanted.size), wanted.stored.alignment
+        assert region
+        if (aligned := region.aligns(offset, alignment)) is False:
+            reason = f"in memory, it will not start at a multiple of {alignment}"
+            return Finding("misaligned", reason, offset, aligned, proves_target=True)
+        return Finding("present", "", offset, aligned, proves_target=True)
+
+    def _explain_absences(self, target: Expected, found: dict[Wanted, Finding]) -> None:
+        """Say of each absent asset what shows that the linker did not just drop it."""
+        group = self._manifest.by_task[target.task]
+        if not (absent := [each for each in group if found[each] is _ABSENT]):
+            return
+        if absent[0].stored.head:
+            if len(absent) < len(group):
+                found |= dict.fromkeys(
+                    absent, Finding("missing", "the rest of its target is there")
+                )
+            return
+        tabled = target.has_table and self._has_most_names(group)
+        for each in absent:
+            if share := self._share_of_parts(each):
+                reason = "only parts of it are there, so it is old or altered"
+                found[each] = Finding("missing", reason, proves_target=share >= 0.5)
+            elif tabled or each.stored.symbol in self._symbols:
+                found[each] = Finding("missing", "its name is there, but not its bytes")
+            elif not each.distinctive:
+                reason = "it is old, or the compiler folded it into the code"
+                found[each] = _ABSENT._replace(reason=reason)
+
+    def _has_most_names(self, group: list[Wanted]) -> bool:
+        """Whether the table of tensors is there, which keeps all of them from being dropped."""
+        names = [name_bytes(each.stored.asset.name) + b"\0" for each in group]
+        sample = [name for name in names if len(name) > _MIN_NAME_BYTES][:_NAMES_TRIED]
+        return 2 * sum(name in self._remainder.data for name in sample) > len(sample)
+
+    def _share_of_parts(self, wanted: Wanted) -> float:
+        def is_there(part: bytes) -> bool:
+            places = places_of_part(part, self._data, self._part_hits)
+            return any(not self._taken.overlap(at, len(part)) for at in places)
+
+        parts = self._manifest.parts[wanted]
+        return sum(map(is_there, parts)) / max(len(parts), 1)
+
+    @cached_property
+    def _symbols(self) -> set[str]:
+        """Our arrays' symbols, as far as the file still names them."""
+        return {name.decode() for name in _SYMBOL.findall(self._remainder.data)}
+
+    @cached_property
+    def _part_hits(self) -> Hits:
+        return self._manifest.parts_index.scan(self._data)
+
+    @cached_property
+    def _remainder(self) -> Remainder:
+        return Remainder(self._data, self._taken)

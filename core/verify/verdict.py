@@ -1,0 +1,107 @@
+"""Judges a file: which of its programs must hold each target, and what they do hold."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..errors import about
+from .expected import Expected, Manifest, Wanted
+from .images import read_image
+from .leaks import Leak, LeakFinder
+from .packages import Member, Unpacker
+from .presence import Finding, Search
+
+_ANDROID_ABI = re.compile(r"[!/](?:lib|jni)/([^/!]+)/[^/!]+\.so$")
+_FIRMWARE = (".bin", ".img")
+
+
+class Holding(NamedTuple):
+    """What one program holds of one target."""
+
+    path: str
+    task: str
+    findings: list[tuple[str, Finding]]  # with each asset's name
+
+
+class Verdict(NamedTuple):
+    holdings: list[Holding]
+    leaks: list[tuple[str, Leak]]  # with the path of each
+
+
+class _Program(NamedTuple):
+    path: str
+    name: str
+    machine: str | None
+    findings: dict[Wanted, Finding]
+
+
+def judge(file: Member, targets: Sequence[Expected], allow_unused: bool = False) -> Verdict:
+    manifest, finder = Manifest(targets), LeakFinder(targets)
+    programs: list[_Program] = []
+    leaks: list[tuple[str, Leak]] = []
+    reported: set[tuple[str, str | None]] = set()
+    for member in Unpacker().members(file):
+        for leak in finder.leaks(member.data):
+            # A package shows the bytes of its stored members again.
+            if not member.is_package or leak[:2] not in reported:
+                leaks.append((member.path, leak))
+                reported.add((leak.task, leak.name))
+        if not member.is_package:
+            with about(member.path):
+                image = read_image(member.data)
+            if image.machine or member.path == file.path or member.name.lower().endswith(_FIRMWARE):
+                findings = Search(manifest, member.data, image).findings()
+                programs.append(_Program(member.path, member.name, image.machine, findings))
+    if not programs:
+        nothing = Finding("missing", "the package holds no program, library or .bin file")
+        everything = [*manifest.entries, *manifest.arrays]
+        programs.append(_Program(file.path, file.name, None, dict.fromkeys(everything, nothing)))
+
+    holdings: list[Holding] = []
+    abis = _by_abi(programs)
+    for task, group in manifest.by_task.items():
+        for program in _due_to_hold(group, programs, abis):
+            findings = [(each.stored.asset.name, program.findings[each]) for each in group]
+            # A program with no asset at all is an old one, or the wrong one.
+            if allow_unused and _has_target(program, list(program.findings)):
+                findings = [(name, _excused(finding)) for name, finding in findings]
+            holdings.append(Holding(program.path, task, findings))
+    return Verdict(holdings, leaks)
+
+
+def _by_abi(programs: list[_Program]) -> list[list[_Program]]:
+    """Return the programs in groups, each of which must hold every target."""
+    android: dict[str, list[_Program]] = {}
+    machines: dict[str, list[_Program]] = {}
+    for program in programs:
+        if folder := _ANDROID_ABI.search(program.path):  # it may also hold a DSP's libraries
+            android.setdefault(folder[1], []).append(program)
+        elif program.machine:
+            machines.setdefault(program.machine, []).append(program)
+    return list((android or machines).values()) or [programs]
+
+
+def _due_to_hold(
+    group: list[Wanted], programs: list[_Program], abis: list[list[_Program]]
+) -> list[_Program]:
+    """Return the programs that have some of the target, their namesakes, and one for each ABI."""
+    candidates = [program for abi in abis for program in abi] + [p for p in programs if p.machine]
+    names = {program.name for program in candidates if _has_target(program, group)}
+    names |= {name.rsplit(".", 1)[0] + suffix for name in names for suffix in _FIRMWARE}
+    due = [program for program in programs if program.name in names]
+
+    def rank(program: _Program) -> tuple[int, bool]:
+        missing = sum(program.findings[each].status == "missing" for each in group)
+        return missing, not _has_target(program, list(program.findings))
+
+    return due + [min(abi, key=rank) for abi in abis if names.isdisjoint(p.name for p in abi)]
+
+
+def _has_target(program: _Program, group: list[Wanted]) -> bool:
+    return any(program.findings[each].proves_target for each in group)
+
+
+def _excused(finding: Finding) -> Finding:
+    if finding.may_be_unused:
+        return Finding("unjudged", "nothing of it is there, so it is taken to be unused")
+    return finding
