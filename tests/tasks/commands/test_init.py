@@ -183,3 +183,11 @@ def test_it_claims_that_git_ignores_the_key_only_if_git_does(project, case):
     leaks = "kernels.key" in git("ls-files")
     assert leaks == (case == "tracked") == ("would not ignore" in result.stderr)
     assert ("git ignores it" in result.stdout) != leaks and shared.read_text() == "*.o\n"
+
+
+@pytest.mark.parametrize(("key", "tied"), [("conv", "gpu"), ("unknown", None)])
+def test_a_tuning_table_is_tied_to_its_kernels_where_that_builds(project, key, tied):
+    project.write("conv.cl", "kernel void conv() {}\n")
+    project.write("tuning.toml", f"{key} = [4, 8, 2]\n")
+    assert config_of(project)["tuning"]["tuned"].get("kernels") == tied
+    project.bakein("build")

@@ -340,6 +340,15 @@ def test_maces_kernel_map(project, layout):
     assert with_status(verify(project, library), "missing") == ["kernels:gpu long"]
 
 
+def test_a_tuning_table(project):
+    project.configure('[tuning.tuned]\nsources = "tuning.toml"\n')
+    project.write("tuning.toml", "conv = [4, 8, 2]\n")
+    program = build(project, "-O2", "-s")
+    assert verify(project, program)["ok"]
+    project.write("tuning.toml", "conv = [4, 8, 1]\n")
+    assert not verify(project, program)["ok"]
+
+
 def test_bad_input_gets_a_message(plain):
     nested = zipped({"a": "b"})
     for _ in range(4):
