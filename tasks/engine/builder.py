@@ -1,22 +1,26 @@
-"""Decides whether one target is up to date, and builds it. This is the same for every kind."""
+"""Decides whether one target is up to date, and builds it. This is the same for every kind.
+
+Most runs have nothing to do, so the modules that bake and write are imported only for a build.
+"""
 
 from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from ...core.allocation import collector_paused
 from ...core.digests import digest_chunks
 from ...core.errors import UserError, about
 from ...core.output import Output
 from ..project.project import Target
-from .baked import Baked, bake, changed_assets, run_checks
 from .disk import Disk, InputChangedError, WouldMapError
 from .facts import Content, Facts, Stamp
-from .inputs import Inputs, Memos
 from .marked_folder import MarkedFolder
 from .outcome import Outcome
-from .publish import publish
 from .recipe import recipe_changes, recipe_of
 from .record import Record, RecordFile
+
+if TYPE_CHECKING:
+    from .inputs import Inputs, Memos
 
 ATTEMPTS = 5
 _SPARE_MEMOS, _MEMOS_PER_FACT = 2000, 8
@@ -79,7 +83,10 @@ class Builder:
         try:
             with about(self.folder.path), self.records.lock():
                 self.disk.start_build()
-                return self._publish(bake(self.target, inputs, self._label), inputs)
+                try:
+                    return self._bake_and_publish(inputs)
+                finally:
+                    inputs.step_cache.settle()
         except WouldMapError:
             from .child import attempt_in_child  # subprocess and pickle are slow to import
 
@@ -109,15 +116,23 @@ class Builder:
             expected[output.name] = found if current else digest_chunks(output.chunks())
         return self._damage(expected, "differs")
 
-    def _dry_run(self, memos: Memos) -> list[Output]:
+    def _dry_run(self, memos: "Memos") -> list[Output]:
+        from .baked import bake
+
         return bake(self.target, self._inputs(memos, read_only=True), self._label).outputs
 
-    def _inputs(self, memos: Memos, read_only: bool = False) -> Inputs:
+    def _inputs(self, memos: "Memos", read_only: bool = False) -> "Inputs":
+        from .inputs import Inputs
+
         if record := self.records.load():
             record.share_stamps(self.disk.stamps)
         return Inputs(self.target, self.disk, memos, read_only)
 
-    def _publish(self, baked: Baked, inputs: Inputs) -> Outcome:
+    def _bake_and_publish(self, inputs: "Inputs") -> Outcome:
+        from .baked import bake, changed_assets, run_checks
+        from .publish import publish
+
+        baked = bake(self.target, inputs, self._label)
         with about(self._label):
             remarks = [*baked.remarks, *run_checks(baked.checks, inputs.steps), *inputs.remarks]
         for path in self.disk.project.key_files.difference(self.target.patterns):
@@ -134,7 +149,7 @@ class Builder:
         return Outcome(inputs.facts, None, written, removed, changes + remarks)
 
     def _is_current(self, record: Record | None, output: Output, digest: str | None) -> bool:
-        """Whether the record shows that a file with this digest is what the output would be."""
+        """Return whether the record shows that the output would have this digest."""
         # Fingerprints leave out the recipe, so they count only while that is the same.
         if not record or record.recipe != self._recipe or output.fingerprint is None:
             return False
@@ -142,15 +157,16 @@ class Builder:
         return recorded == (output.fingerprint, digest)
 
     def _damage(self, outputs: dict[str, str | None], verdict: str = "was modified") -> list[str]:
+        """Describe how the folder differs from these outputs, each of which has its digest."""
         try:
-            present = self.folder.our_files(outputs)
+            present, marked = self.folder.survey(outputs)
         except UserError as error:
             return [str(error)]
         reasons = [f"{name} is left over" for name in sorted(present - outputs.keys())]
         for name, digest in outputs.items():
             if (found := self.folder.digest(name)) != digest:
                 reasons.append(f"{name} {verdict if found else 'is missing'}")
-        if not reasons and not self.folder.is_marked_for(outputs):
+        if not reasons and not marked:
             return ["the folder's marker changed"]
         return reasons
 

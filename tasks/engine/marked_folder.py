@@ -50,13 +50,14 @@ class MarkedFolder(Folder):
         self._listed: Collection[str] = ()
 
     def our_files(self, outputs: Collection[str] = ()) -> set[str]:
-        self._listed = self._vouched_for(self._marker(), outputs)
-        return super().our_files(outputs)
+        return self.survey(outputs)[0]
 
-    def is_marked_for(self, outputs: Iterable[str]) -> bool:
-        """Whether the marker names this config, this kind and just these outputs."""
+    def survey(self, outputs: Collection[str]) -> tuple[set[str], bool]:
+        """Return our files, and whether the marker names this config, kind and list of outputs."""
         marker = self._marker()
-        return marker[1:] == (self._kind, self._listable(outputs)) and self._is_this_config(marker)
+        self._listed = self._vouched_for(marker, outputs)
+        marked = marker[1:] == (self._kind, self._listable(outputs))
+        return super().our_files(outputs), marked and self._is_this_config(marker)
 
     def claim(self, outputs: Collection[str]) -> None:
         """List these outputs in the marker before any is written, so that a kill orphans none."""

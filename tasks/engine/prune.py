@@ -6,7 +6,6 @@ from ...core.errors import about
 from ..project.project import MARKER, Project
 from .marked_folder import MarkedFolder
 from .record import RecordFile
-from .step_cache import delete_steps
 
 
 def orphans(project: Project) -> list[str]:
@@ -20,6 +19,8 @@ def orphans(project: Project) -> list[str]:
 
 
 def remove_outputs(project: Project, name: str) -> None:
+    from .step_cache import delete_steps  # a run with nothing to do needs no step
+
     folder, records = MarkedFolder(project, name), RecordFile(project, name)
     if folder.is_clearable():
         with about(folder.path), records.lock():

@@ -310,6 +310,7 @@ def test_a_run_with_nothing_to_do_imports_no_emitter(project):
     modules = run(sys.executable, "-c", script, cwd=project.root).stdout.split()
     assert "bakein.tasks.kinds.blobs" in modules
     assert not {"bakein.core.emit.store", "bakein.core.pack.packer"} & set(modules)
+    assert not {"bakein.tasks.engine.inputs", "bakein.tasks.engine.publish"} & set(modules)
 
 
 def test_every_kind_links_from_coff_objects(project):
