@@ -7,6 +7,7 @@ little-endian and have 32 bits.
     for each entry: the offset and the size of its head; the offset and the size of its data
     the heads
     the data
+    a tag of 16 bytes, which identifies all the rest
 
 A head holds the asset's size; that size less its shared pieces; the number of those; the asset's
 hash and a NUL; each piece's offset in the rest and its hash; and the name and a NUL. The data is
@@ -29,6 +30,7 @@ START = struct.Struct("<II")
 PLACE = struct.Struct("<IIII")
 _HEAD = struct.Struct("<III33s")
 _INSERT = struct.Struct("<I32s")
+_TAG_BYTES = 16
 
 
 class Entry(NamedTuple):
@@ -67,7 +69,6 @@ class Summary(NamedTuple):
 
     size: int
     tag: str  # identifies its bytes, and is known without a pass over them
-    digest: str  # of its bytes, if that was asked for, and otherwise the tag
     data_sizes: list[int]
 
 
@@ -84,10 +85,12 @@ class Archive:
             end += self._gaps[-1]
             places.append((head_at, len(head), end, data.stored_size))
             head_at, end = head_at + len(head), end + data.stored_size + nul
-        _check_size(end, "a shard")
-        self.size, self._ending = end, b"\0" * nul
-        directory = [START.pack(end, len(entries)), *(PLACE.pack(*place) for place in places)]
+        _check_size(size := end + _TAG_BYTES, "a shard")
+        self._ending = b"\0" * nul
+        directory = [START.pack(size, len(entries)), *(PLACE.pack(*place) for place in places)]
         self._start = b"".join([*directory, *(entry.head for entry in entries)])
+        tag = digest_chunks([self._start, *(entry.data.tag for entry in entries)])
+        self.summary = Summary(size, tag, [entry.data.stored_size for entry in entries])
 
     def chunks(self) -> Iterator[Bytes]:
         yield self._start
@@ -95,15 +98,7 @@ class Archive:
             yield bytes(gap)
             yield from entry.data.chunks()
             yield self._ending
-
-    def tag(self) -> str:
-        return digest_chunks([self._start, *(entry.data.tag for entry in self.entries)])
-
-    def summary(self, digested: bool) -> Summary:
-        tag, data_sizes = self.tag(), [entry.data.stored_size for entry in self.entries]
-        return Summary(
-            self.size, tag, digest_chunks(self.chunks()) if digested else tag, data_sizes
-        )
+        yield bytes.fromhex(self.summary.tag)  # a payload is named by it, and this shows it is ours
 
 
 def _check_size(size: int, subject: str) -> None:

@@ -7,13 +7,11 @@ from typing import NamedTuple
 
 from ..ctext import name_bytes
 from ..digests import digest
-from ..errors import UserError
 from ..files import Files
-from ..pack.packer import Packer
+from ..pack.packer import Packer, input_changed
 from ..steps import step_key
 from .archive import Archive, Entry, Summary, pack_entry
 from .assets import Asset, Catalog, Members, StoredAsset
-from .encodings import ENCODINGS
 from .shards import default_shards, map_shards, shard_of
 from .storage import Storage
 
@@ -64,8 +62,6 @@ class Archiver:
         self._packing = self._packer.fingerprint()  # changes with the key and the compressor
         self._alignment = 1 if storage.packed else storage.align
         self._nul = contents.nul and not storage.packed
-        # Only a payload's name needs the digest of an archive, which takes a pass over it.
-        self._digested = ENCODINGS[storage.encoding].shared_payload_bytes is not None
         self._total_bytes, pieces = self._survey()
         self._piece_hashes = {text: self._piece_hash(text) for text in pieces}
 
@@ -128,7 +124,7 @@ class Archiver:
         if sum(asset.size for asset in assets) - sum(repeats) >= _STEP_FROM_BYTES:
             return _Group(assets, len(pieces), None)
         archive = self._archive([self._remembered_entry(asset) for asset in assets])
-        shard = Shard(assets, len(pieces), lambda: archive, archive.summary(self._digested))
+        shard = Shard(assets, len(pieces), lambda: archive, archive.summary)
         return _Group(assets, len(pieces), shard)
 
     def _remembered_entry(self, asset: Asset) -> Entry:
@@ -138,19 +134,14 @@ class Archiver:
     def _large_shard(self, group: _Group) -> Shard:
         """Return a shard that is packed only if its summary is not kept, or it must be written."""
         pack = cache(lambda: self._archive([self._pack(asset) for asset in group.assets]))
-        settings = self._packing, self._contents, self._alignment, self._digested
+        settings = self._packing, self._contents, self._alignment
         key = step_key("archive", settings, [(asset.name, asset.digest) for asset in group.assets])
+        kept = self._steps.run(key, lambda: json.dumps(pack().summary).encode())
+        summary = Summary(*json.loads(bytes(kept)))
 
-        def summarise() -> bytes:
-            return json.dumps(pack().summary(self._digested)).encode()
-
-        summary = Summary(*json.loads(bytes(self._steps.run(key, summarise))))
-
-        @cache
         def archive() -> Archive:
-            if pack().tag() != summary.tag:  # a mapped file changed while the summary was made
-                self._steps.put(key, [summarise()])
-                raise UserError("an input changed while it was being packed; build again")
+            if pack().summary.tag != summary.tag:  # a mapped file changed after it was digested
+                raise input_changed()
             return pack()
 
         return Shard(group.assets, group.piece_count, archive, summary)

@@ -70,7 +70,7 @@ def plan_archives(
     sources: list[Output] = []
     for index, shard in enumerate(shards):
         name, file = f"{prefix}_shard{index}", shard_file(target, index, storage)
-        size, content = shard.summary.size, shard.summary.digest
+        size, content = shard.summary.size, shard.summary.tag
         arrays.append(Array.of_bytes(prefix, name, size, lambda s=shard: s.archive().chunks()))
         sources += store(target, file, arrays[-1:], {name: content}, private)
 

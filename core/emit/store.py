@@ -20,7 +20,8 @@ def store(
 ) -> list[Output]:
     """Return any payloads, then the source.
 
-    `digests` identifies each array's stored bytes. For payloads, it must be their own digest.
+    `digests` identifies each array's stored bytes. A payload is named by it, so it must be
+    either their digest or their last 16 bytes.
     """
     encoding = ENCODINGS[storage.encoding]
     payloads: list[Output] = []

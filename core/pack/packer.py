@@ -69,8 +69,8 @@ class Packer:
         plan: list[_Chunk] = []
         payload, payload_bytes = b"", -LENGTH_BYTES  # the last chunk has no length
         for chunk in _even_chunks(size, chunks()):
-            mac.update(chunk)
             chunk_digest = digest(chunk)
+            mac.update(chunk if self._key else chunk_digest.encode())  # no key, so no nonce
             payload = self._payload(chunk, chunk_digest)
             payload_bytes += LENGTH_BYTES + len(payload)
             plan.append(_Chunk(chunk_digest, chunk_digest if payload is chunk else digest(payload)))
@@ -111,7 +111,7 @@ class Packer:
             as_is = planned.digest == planned.payload_digest
             payload = chunk if as_is else self._payload(chunk, digest(chunk))
             if digest(payload) != planned.payload_digest:
-                raise _changed()
+                raise input_changed()
             yield payload
 
     def _frame(
@@ -160,7 +160,7 @@ def _even_chunks(size: int, pieces: Iterable[Bytes]) -> Iterator[bytes]:
     for piece in filter(len, pieces):
         rest = memoryview(piece).cast("B")
         if (seen := seen + len(rest)) > size:
-            raise _changed()
+            raise input_changed()
         while rest:
             if not room:
                 yield b"".join(parts)
@@ -168,9 +168,9 @@ def _even_chunks(size: int, pieces: Iterable[Bytes]) -> Iterator[bytes]:
             parts.append(bytes(rest[:room]))
             rest, room = rest[room:], room - len(parts[-1])
     if seen != size:
-        raise _changed()
+        raise input_changed()
     yield b"".join(parts)
 
 
-def _changed() -> UserError:
+def input_changed() -> UserError:
     return UserError("an input changed while it was being packed; build again")
