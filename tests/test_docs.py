@@ -3,7 +3,6 @@
 import pickle
 import re
 import shutil
-from dataclasses import fields
 
 import numpy as np
 import pytest
@@ -82,7 +81,7 @@ def test_every_key_is_in_its_table(kind):
         return set(re.findall(r"\w+", " ".join(re.findall(r"(?m)^\| (`.*?) \|", section))))
 
     own, shared = keys_under(f"Keys of `[{kind}.NAME]`"), keys_under("Storage keys")
-    assert own <= {field.name for field in fields(load_kind(kind).Options)} <= own | shared
+    assert own <= load_kind(kind).Options.key_types().keys() <= own | shared
 
 
 @pytest.mark.parametrize("command", [name for name in COMMANDS if "mace" not in name])

@@ -1,17 +1,15 @@
 """The options that say which tensors to take and how to prepare them, as keys or as flags."""
 
-from dataclasses import dataclass, field
-
 from ..errors import UserError
 from ..files import portable_path
+from ..options import BaseOptions
 
 
-@dataclass(frozen=True, kw_only=True)
-class Preparation:
+class Preparation(BaseOptions):
     source: tuple[str, ...]
     include: tuple[str, ...] | None = None
     exclude: tuple[str, ...] = ()
-    rename: dict[str, str] = field(default_factory=dict)
+    rename: dict[str, str] = {}  # noqa: RUF012
     transform: str | None = None
     quantise: tuple[str, ...] = ()
     dtype: str | None = None  # what floats are cast to; with `shape`, what a raw source holds

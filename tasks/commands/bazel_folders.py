@@ -6,7 +6,6 @@ models   a folder for each converted model
 """
 
 import os
-from dataclasses import replace
 
 from ...core.errors import about
 from ..engine.builder import Builder
@@ -22,7 +21,7 @@ def substitute_encodings(project: Project) -> None:
     """Replace the encodings that Bazel cannot build with ones that give the same bytes."""
     for task, target in project.targets.items():
         if encoding := _SUBSTITUTES.get(getattr(target.options, "encoding", "")):
-            options = replace(target.options, encoding=encoding)
+            options = target.options.replace(encoding=encoding)
             project.targets[task] = target._replace(options=options)
 
 

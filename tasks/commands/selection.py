@@ -1,7 +1,6 @@
 """The arguments with which `build`, `watch` and `check` choose what to work on."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 
 from ..console import complain
 from ..kinds.options import Shards, parse_value
@@ -24,7 +23,7 @@ def selected(args: Namespace) -> tuple[Project, list[Target]]:
     """Return the project with the flags applied, and the targets that the arguments name."""
     project = load_project(args.config, args.output)
     for task, target in project.targets.items():
-        options = replace(target.options, **_overrides(target, args))
+        options = target.options.replace(**_overrides(target, args))
         project.targets[task] = target._replace(options=options)
     return project, project.select(args.tasks)
 

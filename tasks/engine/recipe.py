@@ -18,7 +18,7 @@ def recipe_of(target: Target) -> Recipe:
 def recipe_changes(old: Recipe, new: Recipe) -> list[str]:
     if old.get("bakein") != new["bakein"]:
         return ["bakein changed"]
-    return [f"`{key}` changed" for key in new if new[key] != old.get(key)]
+    return [f"`{key}` changed" for key in new | old if new.get(key) != old.get(key)]
 
 
 @cache

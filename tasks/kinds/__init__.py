@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any, Protocol, cast
 
 from ...core.files import Files
+from ...core.options import BaseOptions
 from ...core.output import Inventory, Output
 from ...core.steps import Check
 
@@ -18,7 +19,7 @@ class Kind(Protocol):
     One that refers to other targets has `linked(options, options_by_task)`.
     """
 
-    Options: type[Any]  # a frozen dataclass whose fields are the keys of [KIND.NAME]
+    Options: type[BaseOptions]  # the keys of [KIND.NAME]
 
     def bake(
         self, name: str, options: Any, files: Files

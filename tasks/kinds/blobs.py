@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import partial
 
 from ...core.emit.assets import Asset, Catalog, Members, Plan
@@ -14,7 +13,6 @@ from .options import OptionError
 from .storage import StorageOptions, bake_plan, inventory_of
 
 
-@dataclass(frozen=True, kw_only=True)
 class Options(StorageOptions):
     source: str | None = None
     sources: tuple[str, ...] = ()
@@ -22,8 +20,8 @@ class Options(StorageOptions):
     nul: bool = False
     symbol: str | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def validate(self) -> None:
+        super().validate()
         if self.source is None and not self.sources:
             raise OptionError("source", "this key is required; or, for a set of files, `sources`")
         if self.source is not None and self.sources:
@@ -36,7 +34,7 @@ class Options(StorageOptions):
             if self.sources or self.storage.packed:
                 raise OptionError("symbol", "needs one `source`, neither encrypted nor compressed")
         if self.source is not None:
-            object.__setattr__(self, "shards", 1)  # so its files are always known in advance
+            self.shards = 1  # so its files are always known in advance
 
 
 def plan(name: str, options: Options, files: Files) -> Plan:

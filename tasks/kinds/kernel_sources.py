@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from ...core.files import Files
 from ...core.globs import fixed_part, without
 from ...core.kernels.languages import LANGUAGES, LanguageName
+from ...core.options import BaseOptions
 from ...core.steps import Check
 from .options import OptionError
 
@@ -20,8 +20,7 @@ if TYPE_CHECKING:
     from ...core.mace.kernels import MaceMap
 
 
-@dataclass(frozen=True, kw_only=True)
-class KernelSources:
+class KernelSources(BaseOptions):
     sources: tuple[str, ...]
     exclude: tuple[str, ...] = ()
     language: LanguageName | None = None  # by each kernel's suffix

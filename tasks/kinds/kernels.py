@@ -1,7 +1,6 @@
 """`[kernels.NAME]`: GPU sources with their includes resolved, as a set in C or as MACE's map."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Literal
 
 from ...core.emit.assets import Asset, Catalog, Plan, StoredAsset
@@ -16,7 +15,6 @@ from .storage import StorageOptions, bake_plan
 _SHARD_BYTES = 256 << 10  # kernels are edited often, so their shards are small
 
 
-@dataclass(frozen=True, kw_only=True)
 class Options(StorageOptions, KernelSources):
     cipher: Literal["chacha20-poly1305", "none"] | None = None
 
@@ -28,7 +26,7 @@ class Options(StorageOptions, KernelSources):
     def compressed(self) -> bool:
         return self.layout == "c" and self.compress is not False
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         self.validate_sources()
         if self.layout != "c":
             self._validate_mace()
@@ -37,7 +35,7 @@ class Options(StorageOptions, KernelSources):
         elif self.cipher != "none" and not (self.key_file or self.key_env):
             fix = 'make a key with `bakein key new FILE` and name it here, or set cipher = "none"'
             raise OptionError("key_file", f"is needed; {fix}")
-        super().__post_init__()
+        super().validate()
 
     def _validate_mace(self) -> None:
         for key in ("cipher", "key_file", "key_env"):

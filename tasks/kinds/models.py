@@ -1,12 +1,12 @@
 """`[models.NAME]`: a Paddle or Paddle-Lite model, in the form that the runtime wants."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal
 
 from ...core.errors import UserError
 from ...core.files import Files
 from ...core.models.versions import check_runtime
+from ...core.options import BaseOptions
 from ...core.output import Output
 from ...core.tensors.formats.paddle.locate import file_names, programs
 from .options import OptionError
@@ -14,15 +14,14 @@ from .options import OptionError
 Format = Literal["nb", "nb1", "nb0", "naive", "protobuf"]
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(BaseOptions):
     source: str
     format: Format = "nb"
     unoptimised: bool = False
     lite_version: str = ""
     allow_older_runtime: bool = False
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         try:
             check_runtime(self.lite_version, self.format)
         except UserError as error:

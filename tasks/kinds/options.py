@@ -1,15 +1,15 @@
-"""Checks a table of bakein.toml against the annotations of a kind's `Options` dataclass."""
+"""Checks a table of bakein.toml against the annotations of a kind's `Options`."""
 
 import re
 from collections.abc import Iterable
-from dataclasses import MISSING, fields
 from types import NoneType, UnionType
 from typing import Any, Literal, NewType, TypeVar, Union, get_args, get_origin
 
 from ...core.emit.shards import MAX_SHARDS
 from ...core.errors import UserError, suggestion
+from ...core.options import BaseOptions
 
-T = TypeVar("T")
+T = TypeVar("T", bound=BaseOptions)
 Size = NewType("Size", int)  # bytes, written as 1024, "1KiB" or "1.5 MB"
 Shards = NewType("Shards", int)
 
@@ -27,14 +27,14 @@ class OptionError(UserError):
 
 
 def parse_options(options: type[T], table: dict[str, Any], also_known: Iterable[str] = ()) -> T:
-    known = {field.name: field for field in fields(options)}  # pyright: ignore[reportArgumentType]
+    known = options.key_types()
     for key in table:
         if key not in known:
             raise OptionError(key, f"unknown key; {suggestion(key, [*known, *also_known])}")
-    for key, field in known.items():
-        if key not in table and field.default is MISSING and field.default_factory is MISSING:
+    for key in known:
+        if key not in table and not hasattr(options, key):
             raise OptionError(key, "this key is required")
-    return options(**{key: parse_value(key, known[key].type, table[key]) for key in table})
+    return options(**{key: parse_value(key, known[key], table[key]) for key in table})
 
 
 def parse_value(key: str, wanted: Any, value: Any) -> Any:

@@ -1,7 +1,6 @@
 """`[params.NAME]`: weights as typed arrays, or packed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal
 
 from ...core.emit.assets import Plan
@@ -12,13 +11,12 @@ from .storage import StorageOptions, bake_plan, inventory_of
 from .tensor_sources import TensorSources, tensors_of
 
 
-@dataclass(frozen=True, kw_only=True)
 class Options(StorageOptions, TensorSources):
     endian: Literal["little", "big"] = "little"
     table: bool = True
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def validate(self) -> None:
+        super().validate()
         self.validate_sources()
 
 

@@ -1,7 +1,6 @@
 """`[shaders.NAME]`: GLSL, compiled to SPIR-V in each of its variants, as a set."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ...core.emit.assets import Asset, Catalog, Plan
@@ -23,7 +22,6 @@ _WORD_BYTES = 4
 _SHARD_BYTES = 512 << 10  # small, because an edit changes variants that are spread over the shards
 
 
-@dataclass(frozen=True, kw_only=True)
 class Options(StorageOptions):
     sources: tuple[str, ...]
     exclude: tuple[str, ...] = ()
@@ -31,8 +29,8 @@ class Options(StorageOptions):
     flags: tuple[str, ...] = ()
     variants: Any = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def validate(self) -> None:
+        super().validate()
         validate_variants(self.variants)
         if not self.sources:
             raise OptionError("sources", "must name at least one file or glob")

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from ...core.emit.assets import Plan
 from ...core.emit.encodings import ENCODINGS
 from ...core.emit.storage import Storage
 from ...core.errors import UserError
+from ...core.options import BaseOptions
 from ...core.output import Inventory, Output
 from ...core.sizes import human_size
 from .options import OptionError, Shards, Size
@@ -22,8 +22,7 @@ MAX_ALIGN = 1 << 16
 _SUGGEST_ASM_FROM_BYTES = 32 << 20
 
 
-@dataclass(frozen=True, kw_only=True)
-class StorageOptions:
+class StorageOptions(BaseOptions):
     key_file: str | None = None
     key_env: str | None = None
     compress: bool | None = None  # on if there is a key
@@ -35,7 +34,7 @@ class StorageOptions:
     max_size: Size | None = None
     shards: Shards | None = None
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         for key in ("key_file", "key_env"):
             if getattr(self, key) == "":  # it must not pass for having no key
                 raise OptionError(key, "must not be empty")

@@ -4,7 +4,6 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -31,13 +30,13 @@ class Target(NamedTuple):
         """Return the outputs whose names follow from the options alone."""
         if getattr(self.options, "shards", 1):
             return self._files_with(self.options)
-        names = self._files_with(replace(self.options, shards=1))
+        names = self._files_with(self.options.replace(shards=1))
         return [name for name in names if not name.startswith(f"{self.name}_shard")]
 
     def possible_files(self) -> list[str]:
         """Return the known outputs, and as many shards as the size of the data could call for."""
         by_size = getattr(self.options, "shards", 1) is None
-        return self._files_with(replace(self.options, shards=256) if by_size else self.options)
+        return self._files_with(self.options.replace(shards=256) if by_size else self.options)
 
     def _files_with(self, options: Any) -> list[str]:
         return load_kind(self.kind).known_files(self.name, options)

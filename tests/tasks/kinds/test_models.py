@@ -29,7 +29,8 @@ def test_a_target_writes_its_known_files_and_a_params_target_reads_them(project,
     assert project.ran() == ["models:m", "params:net"]
     written = baked(project)
     assert written == encode(load("tinyconv/meta2.nb"), form)
-    assert sorted(written) == sorted(models.known_files("m", models.Options("net.nb", form)))
+    options = models.Options(source="net.nb", format=form)
+    assert sorted(written) == sorted(models.known_files("m", options))
     main = """#include <stdio.h>
         #include "net.h"
         int main(void) { return !fwrite(net_find("conv1.w")->data, 4 * 4 * 27, 1, stdout); }"""
@@ -94,7 +95,7 @@ def test_a_mistake_names_its_fix(project, keys, cause):
 
 
 def test_sizes_are_those_of_the_weights():
-    sizes = models.sizes(models.Options("control/opt_pb/*"), Files(str(PADDLE)))
+    sizes = models.sizes(models.Options(source="control/opt_pb/*"), Files(str(PADDLE)))
     assert sizes == {"branch.b": 16, "loop.w": 64}
 
 
