@@ -45,11 +45,13 @@ class Builder:
         if record.recipe != self._recipe:
             return recipe_changes(record.recipe, self._recipe)
         untouched = self.disk.has_stamps(record.inputs.paths, record.inputs.stamps)
-        record.share_stamps(self.disk.stamps, inputs=not untouched)
+        to_check = [record.outputs] if untouched else [record.outputs, record.inputs]
+        for table in to_check:
+            table.share_stamps(self.disk.stamps)
         changes = self.disk.changes(record.other_facts if untouched else record.facts)
         if reasons := changes or self._damage(record.output_digests):
             return reasons
-        if refresh and record.lacks_stamps(self.disk.stamps):
+        if refresh and any(table.lacks_stamps(self.disk.stamps) for table in to_check):
             record.share_stamps(self.disk.stamps)
             with suppress(UserError):  # a read-only output can still be up to date
                 self._save(record.facts, record.output_digests, record.fingerprints)
@@ -124,7 +126,7 @@ class Builder:
     def _inputs(self, memos: "Memos", read_only: bool = False) -> "Inputs":
         from .inputs import Inputs
 
-        if record := self.records.load():
+        if not memos and (record := self.records.load()):  # with memos, watch has the stamps too
             record.share_stamps(self.disk.stamps)
         return Inputs(self.target, self.disk, memos, read_only)
 

@@ -75,13 +75,19 @@ class Folder:
 
     def _is_ours(self, name: str, outputs: Collection[str]) -> bool:
         if payload := _PAYLOAD.fullmatch(f"{self.name}/{name}"):
-            return name in outputs or self.digest(name) == payload[2]
+            return name in outputs or self._is_named_by_its_bytes(name, payload[2])
         fits = name in outputs or _SOURCE.fullmatch(f"{self.name}/{name}")
         return bool(fits) and BANNER in self._peek(name, at_end=name.endswith(".obj"))
 
+    def _is_named_by_its_bytes(self, name: str, digits: str) -> bool:
+        """An archive is named by the tag that it ends with, and any other payload by its digest."""
+        ending = self._peek(name, len(digits) // 2, at_end=True)
+        return ending.hex() == digits or self.digest(name) == digits
+
     def _peek(self, name: str, size: int = _BANNER_WITHIN, at_end: bool = False) -> bytes:
-        if not os.path.isfile(self.file(name)):  # opening a pipe would hang
+        if not os.path.isfile(path := self.file(name)):  # opening a pipe would hang
             return b""
-        with about(f"{self.path}/{name}"), open(self.file(name), "rb") as file:
-            file.seek(max(0, os.fstat(file.fileno()).st_size - size) if at_end else 0)
-            return file.read(size)
+        with about(f"{self.path}/{name}"), open(path, "rb", buffering=0) as file:
+            length = file.seek(0, os.SEEK_END)
+            file.seek(max(0, length - size) if at_end else 0)
+            return file.read(min(size, length))

@@ -16,6 +16,8 @@ from .facts import Content, Facts, facts_from
 from .recipe import Recipe
 from .stamps import Stamps
 
+_CHECKSUM_BYTES = 33  # hex digits and a newline
+
 
 class FileTable(NamedTuple):
     """Files by column. There may be tens of thousands, and most runs need only their stamps."""
@@ -37,7 +39,7 @@ class FileTable(NamedTuple):
                 stamps.setdefault(path, (stamp, found))
 
     def lacks_stamps(self, stamps: Stamps) -> bool:
-        """Whether a stamp is known that vouches for one of these files, and is not the table's."""
+        """Return whether a stamp that the table lacks is known for one of its files."""
         rows = zip(map(stamps.get, self.paths), self.digests, self.stamps, strict=True)
         return any(new and new[0] != old and new[1] == found for new, found, old in rows)
 
@@ -53,7 +55,6 @@ class Record:
     ) -> None:
         self.recipe, self.inputs, self.other_facts = recipe, inputs, other_facts
         self.outputs, self.fingerprints = outputs, fingerprints
-        self._unshared = {"inputs": inputs, "outputs": outputs}
         names = (path.rpartition("/")[2] for path in outputs.paths)
         self.output_digests = dict(zip(names, outputs.digests, strict=True))
 
@@ -65,7 +66,7 @@ class Record:
         fingerprints: dict[str, str | None],
         stamps: Stamps,
     ) -> "Record":
-        """`outputs` has the digest of each output by its path."""
+        """Return the record of a build. `outputs` has the digest of each output by its path."""
         inputs = {q.path: answer for q, answer in facts.items() if type(q) is Content}
         others: Facts = {q: answer for q, answer in facts.items() if type(q) is not Content}
         record = Record(
@@ -75,7 +76,7 @@ class Record:
             FileTable.of(outputs, stamps),
             fingerprints,
         )
-        record.facts, record._unshared = facts, {}
+        record.facts = facts
         return record
 
     @cached_property
@@ -83,16 +84,9 @@ class Record:
         contents = zip(map(Content, self.inputs.paths), self.inputs.digests, strict=True)
         return self.other_facts | dict(contents)
 
-    def share_stamps(self, stamps: Stamps, inputs: bool = True) -> None:
-        """Add the outputs' stamps, and optionally the inputs', unless that was done before."""
-        for name in self._unshared.keys() & {"outputs", "inputs" if inputs else ""}:
-            self._unshared.pop(name).share_stamps(stamps)
-
-    def lacks_stamps(self, stamps: Stamps) -> bool:
-        inputs_hashed = "inputs" not in self._unshared
-        return self.outputs.lacks_stamps(stamps) or (
-            inputs_hashed and self.inputs.lacks_stamps(stamps)
-        )
+    def share_stamps(self, stamps: Stamps) -> None:
+        self.inputs.share_stamps(stamps)
+        self.outputs.share_stamps(stamps)
 
     def encode(self) -> bytes:
         facts = list(self.other_facts.items())
@@ -109,13 +103,14 @@ class Record:
 
 class RecordFile:
     def __init__(self, project: Project, name: str) -> None:
-        self._path, self._lock = (project.state_file(name + each) for each in (".json", ".lock"))
+        stem = project.state_file(name)
+        self._path, self._lock = f"{stem}.json", f"{stem}.lock"
         self._last: tuple[bytes, Record] | None = None  # by its checksum; spares parsing it again
 
     def load(self) -> Record | None:
         try:
-            with open(self._path, "rb") as file:
-                checksum = file.readline(64)
+            with open(self._path, "rb", buffering=0) as file:
+                checksum = file.read(_CHECKSUM_BYTES)
                 if not self._last or self._last[0] != checksum:
                     if _checksum(body := file.read()) != checksum:
                         return None

@@ -1,6 +1,7 @@
 """The kinds of target. Each is a module that imports its heavy libraries only inside `bake`."""
 
 from collections.abc import Iterable
+from functools import cache
 from importlib import import_module
 from typing import Any, Protocol, cast
 
@@ -36,5 +37,6 @@ class Kind(Protocol):
         ...
 
 
+@cache
 def load_kind(kind: str) -> Kind:
     return cast(Kind, import_module(f"{__name__}.{kind}"))

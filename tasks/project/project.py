@@ -55,11 +55,11 @@ class Project(NamedTuple):
         return os.path.join(self.root, path)
 
     def folder(self, name: str) -> str:
-        return posixpath.normpath(posixpath.join(self.output, name))
+        return posixpath.normpath(f"{self.output}/{name}")
 
     def state_file(self, name: str) -> str:
         """Return the absolute path of a file of the build's state."""
-        return os.path.join(self.abs_path(self.folder(MARKER)), name)
+        return self.abs_path(self.folder(f"{MARKER}/{name}"))
 
     def is_generated(self, path: str) -> bool:
         """Whether the path is a target's folder, or in one."""
