@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from ...core.errors import UserError
+from ...core.errors import UserError, about
 from ...core.files import relative
-from ...core.output import TEMPORARY, write_file
+from ...core.output import TEMPORARY, Draft
 from ..project.project import MARKER, Project
 from .folder import Folder
 from .stamps import Stamps
@@ -63,9 +63,10 @@ class MarkedFolder(Folder):
         """List these outputs in the marker before any is written, so that a kill orphans none."""
         marker = self._marker()
         ours = self._is_this_config(marker)
-        if not ours and os.path.isfile(owner := self._owner(marker)):
+        if marker.config and not ours and os.path.isfile(owner := self._owner(marker)):
             raise UserError(f"belongs to {owner}; rename the target or change `output`", self.path)
-        if not ours and not self._has_marker() and set(self.names()) - self.our_files():
+        names = set() if ours else set(self.names())
+        if names and not os.path.isfile(self.file(MARKER)) and names - self.our_files():
             fix = "move them away, rename the target or change `output`"
             raise UserError(f"holds files that bakein did not write; {fix}", self.path)
         self._listed = self._vouched_for(marker, outputs)
@@ -115,13 +116,13 @@ class MarkedFolder(Folder):
     def _mark(self, outputs: Iterable[str], old: Marker) -> None:
         config = old.config or relative(self._config, os.path.realpath(self.abs_path))
         if (new := Marker(config, self._kind, self._listable(outputs))) != old:
-            write_file(self.file(MARKER), [new.encode()])
+            with about(self.path), Draft(self.file(MARKER)) as draft:
+                os.makedirs(self.abs_path, exist_ok=True)
+                draft.write([new.encode()])
+                draft.publish()
 
     def _listable(self, outputs: Iterable[str]) -> frozenset[str]:
         return frozenset(name for name in outputs if not self.is_payload(name))
-
-    def _has_marker(self) -> bool:
-        return os.path.isfile(self.file(MARKER))
 
     def _marker(self) -> Marker:
         try:
