@@ -2,8 +2,11 @@
 
 import argparse
 import compileall
+import os
 import sys
 import tempfile
+import time
+import traceback
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
@@ -15,15 +18,23 @@ HERE = Path(__file__).parent
 TOPICS = [path.stem.removeprefix("bench_") for path in sorted(HERE.glob("bench_*.py"))]
 
 
-def measure(topic: str, words: list[str], peers: dict[str, str], repeats: int) -> Iterator[Row]:
+def measure(
+    topic: str, words: list[str], peers: dict[str, str], repeats: int, failed: list[str]
+) -> Iterator[Row]:
+    """Yield the rows of the chosen cases. One that fails joins `failed`, and the others go on."""
     for name, case in vars(import_module(f"benchmarks.bench_{topic}")).items():
         label = f"{topic}.{name.removeprefix('case_')}"
         if name.startswith("case_") and label.startswith(tuple(words)):
+            start = time.monotonic()
             with tempfile.TemporaryDirectory() as scratch:
                 try:
                     yield from case(Bench(Path(scratch), peers, repeats))
                 except MissingPeerError as peer:
                     print(f"not run: {label} needs --peer {peer}=PATH", file=sys.stderr)
+                except Exception:
+                    traceback.print_exc()
+                    failed.append(label)
+            print(f"{label} took {time.monotonic() - start:.0f} s", file=sys.stderr)
 
 
 def main() -> None:
@@ -33,19 +44,23 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw an SVG")
     args = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     for folder in ("core", "tasks", "templates"):  # as an installed package would be
         compileall.compile_dir(HERE.parent / folder, quiet=1)
     peers = dict(peer.split("=", 1) for peer in args.peer)
     rows: list[Row] = []
+    failed: list[str] = []
     for topic in TOPICS:
         if words := [word for word in args.cases or [topic] if word.split(".")[0] == topic]:
             title = import_module(f"benchmarks.bench_{topic}").TITLE
             print(f"\n## {title}\n\n{TABLE_HEAD}")
-            for row in measure(topic, words, peers, args.repeats):
+            for row in measure(topic, words, peers, args.repeats, failed):
                 rows.append(row)
                 print(table_line(row), flush=True)
     if args.chart:
         args.chart.write_text(chart(rows))
+    if failed:
+        sys.exit(f"failed: {', '.join(failed)}")
 
 
 main()

@@ -9,7 +9,7 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file, save_file
 
-from .harness import Bench, Row, Step, call, peak_megabytes, remove
+from .harness import Bench, Row, call, peak_megabytes, remove
 
 TITLE = "Weights and blobs to C"
 MB = 10**6
@@ -66,10 +66,6 @@ def clean_build(bench: Bench, root: Path, command: str = "doit") -> float:
     return bench.race(call(command, root), before=remove(root / "build"))[0]
 
 
-def once(bench: Bench, step: Step) -> float:
-    return bench.race(step, repeats=1)[0]
-
-
 def check_linked(root: Path, tensors: dict[str, np.ndarray]) -> None:
     """The objects that were just timed must give back every bit."""
     (root / "main.c").write_text(WRITE_ALL)
@@ -82,7 +78,7 @@ def tvm_seconds(bench: Bench, root: Path, tensors: dict[str, np.ndarray], dtype:
     """TVM's printer takes one raw array, so it gets all the tensors as one."""
     (root / "raw").write_bytes(b"".join(t.tobytes() for t in tensors.values() if t.dtype == dtype))
     step = call([bench.peer("tvm_print"), dtype, "raw", "tvm.txt"], root)
-    return min(once(bench, step), once(bench, step))
+    return bench.race(step, before=lambda: (root / "tvm.txt").unlink(missing_ok=True))[0]
 
 
 def case_literal(bench: Bench) -> Iterator[Row]:
@@ -103,7 +99,7 @@ def case_resnet(bench: Bench) -> Iterator[Row]:
     check_linked(root, tensors)
     label = "ResNet-18 (47 MB) to objects"
     yield Row(label, ours, "bin2c --ultra + gcc", bench.race(call(BIN2C, root))[0], 2)
-    yield Row(label, ours, "xxd -i + gcc", once(bench, call(XXD, root)), 25)
+    yield Row(label, ours, "xxd -i + gcc", bench.race(call(XXD, root))[0], 25)
     root = project(bench, tensors, "literal")
     peer = tvm_seconds(bench, root, tensors, "float32")
     yield Row("ResNet-18 to `literal` text", clean_build(bench, root), "TVM's printer", peer)
@@ -119,7 +115,7 @@ def case_objects(bench: Bench) -> Iterator[Row]:
         root = project(bench, tensors, encoding)
         ours = clean_build(bench, root, f"doit && {COMPILE}")
         check_linked(root, tensors)
-        peer = once(bench, call(BIN2C, root))
+        peer = bench.race(call(BIN2C, root))[0]
         yield Row(f"{label} to objects, `{encoding}`", ours, "bin2c --ultra + gcc", peer, target)
 
 
@@ -161,16 +157,18 @@ def case_embed(bench: Bench) -> Iterator[Row]:
         ours = call("bakein embed model -o out && gcc -c out/model.c", root)
         peer = call("xxd -i model >peer.c && gcc -c peer.c", root)
         cost, peer_cost = bench.race(ours, peer, before=remove(root / "out"))
-        yield Row(f"`bakein embed`, {label} to an object", cost, "xxd -i + gcc", peer_cost)
+        yield Row(f"`bakein embed`, {label} to an object", cost, "xxd -i + gcc", peer_cost, 2)
 
 
 def case_encrypted(bench: Bench) -> Iterator[Row]:
     tensors = weights(4, 25 * MB)
     for kind, label in [("params", "100 MB in 4 tensors"), ("blobs", "A blob of 100 MB")]:
         roots = [project(bench, tensors, "asm", f"{kind}{key}", kind, key) for key in (True, False)]
-        steps = [call(f"doit && {COMPILE}", root) for root in roots]
-        ours, plain = bench.race(*steps, before=remove(*(root / "build" for root in roots)))
-        yield Row(f"{label} to objects, encrypted, `asm`", ours, "not encrypted", plain, 1 / 2)
+        for flags in ("", " -O2"):  # they matter only to the runtime, which is compiled once
+            steps = [call(f"doit && {COMPILE}{flags}", root) for root in roots]
+            ours, plain = bench.race(*steps, before=remove(*(root / "build" for root in roots)))
+            case = f"{label} to objects, encrypted, `asm`{flags}"
+            yield Row(case, ours, "not encrypted", plain, 1 / 2)
 
 
 def case_encrypted_memory(bench: Bench) -> Iterator[Row]:

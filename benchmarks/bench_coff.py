@@ -20,9 +20,9 @@ def case_link(bench: Bench) -> Iterator[Row]:
         f"{bench.peer('lld-link-19')} /entry:start /subsystem:console /out:main.exe *.obj"
     )
     costs = []
-    for encoding, repeats in ("coff", bench.repeats), ("string", 1):
+    for encoding in ("coff", "string"):
         config = f'[blobs.model]\nsource = "../model.bin"\nencoding = "{encoding}"\n'
         root = bench.project(config, encoding)
-        costs += bench.race(call(command, root), before=remove(root / "build"), repeats=repeats)
+        costs += bench.race(call(command, root), before=remove(root / "build"))
         assert model in (root / "build/generated/model/main.exe").read_bytes()
     yield Row("100 MB to a linked program, `coff`", costs[0], "`string`", costs[1], 10)

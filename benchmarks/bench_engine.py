@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import statistics
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from safetensors.numpy import save_file
 from .harness import PATH, Bench, Row, call, remove
 from .inputs import KERNELS, mace_kernel_script, write_kernels
 
-TITLE = "Nothing to do, and watch"
+TITLE = "Nothing to do, watch and check"
 STOCK_DODO = """
 import os, shutil
 
@@ -24,6 +25,10 @@ def task_copy():
         source, copy = f"kernels/{name}", f"out/{name}"
         yield dict(name=name, file_dep=[source], targets=[copy],
                    actions=[(lambda a, b: shutil.copyfile(a, b) and None, [source, copy])])
+"""
+SHADER = """#version 450
+layout(binding = 0) buffer Data { float data[]; };
+void main() { data[gl_GlobalInvocationID.x] *= %d.5; }
 """
 NET = '[params.net]\nsource = "net.safetensors"\n'
 
@@ -69,32 +74,38 @@ def case_nothing_to_do_with_many_files(bench: Bench) -> Iterator[Row]:
     yield Row(f"{case}: `bakein build`", build, "ninja", ninja, 0.7)
 
 
-def _save_to_output(root: Path, command: list[str], saves: int) -> float:
-    """Median seconds from starting to save a kernel until its new source file is in place."""
-    environment = {**os.environ, "PATH": PATH}
-    kernels, folder = sorted((root / "kernels").glob("*.cl")), root / "build/generated/gpu"
+def _save_to_output(bench: Bench, root: Path, program: str, folder: str) -> float:
+    """Return the median seconds from saving a file of the folder until its new C is in place."""
+    environment = {**os.environ, "PATH": PATH, "GLSLC": bench.peers.get("glslc", "")}
+    sources = sorted(set((root / folder).iterdir()) - {root / "kernels/common.h"})
     choice, times = random.Random(0).choice, []
+    command = [program, "watch"]
     with subprocess.Popen(command, cwd=root, env=environment, stdout=subprocess.PIPE) as watch:
-        assert watch.stdout
-        while b"watching" not in watch.stdout.readline():
-            assert watch.poll() is None
-        time.sleep(1)
-        for _ in range(saves):
-            _append_to(path := choice(kernels))  # a first save shows which file holds this kernel
-            shard = folder / watch.stdout.readline().split()[-3].decode()
-            time.sleep(0.15)
-            before, start = shard.stat().st_ino, time.perf_counter()
-            _append_to(path)
-            while shard.stat().st_ino == before:
-                time.sleep(0.0001)
-            times.append(time.perf_counter() - start)
-            watch.stdout.readline()
-        watch.terminate()
+        try:
+            log = watch.stdout
+            assert log
+            while b"watching" not in log.readline():
+                assert watch.poll() is None
+            time.sleep(1)
+            for _ in range(4 * bench.repeats):
+                _append_to(path := choice(sources))  # a first save shows which shard holds it
+                name = re.findall(r"\w+_shard\d+\.c", log.readline().decode())[0]
+                (shard,) = root.glob(f"build/generated/*/{name}")
+                time.sleep(0.15)
+                before, start = shard.stat().st_ino, time.perf_counter()
+                _append_to(path)
+                while shard.stat().st_ino == before:
+                    assert time.perf_counter() - start < 10
+                    time.sleep(0.0001)
+                times.append(time.perf_counter() - start)
+                log.readline()
+        finally:
+            watch.terminate()
     return statistics.median(times)
 
 
-def _append_to(kernel: Path) -> None:
-    kernel.write_text(kernel.read_text() + f"constant int edit_{time.time_ns()} = 1;\n")
+def _append_to(source: Path) -> None:
+    source.write_text(source.read_text() + f"int edit_{time.time_ns()} = 1;\n")
 
 
 def case_watch(bench: Bench) -> Iterator[Row]:
@@ -105,12 +116,43 @@ def case_watch(bench: Bench) -> Iterator[Row]:
     flags = ["--cl_kernel_dir=kernels", "--output_path=mace/kernels.cc"]
     (mace,) = bench.race(call([sys.executable, script, *flags], few))
     for program in ("doit", "bakein"):
-        small, large = (
-            _save_to_output(r, [program, "watch"], 8 * bench.repeats) for r in (few, many)
-        )
+        small, large = (_save_to_output(bench, root, program, "kernels") for root in (few, many))
         case = f"`{program} watch`, save to output"
         yield Row(f"{case}, 50 kernels of 5 KB", small, "MACE's kernel script", mace, 15)
         yield Row(f"{case}, 2,000 kernels", large, "50 kernels", small, 1 / 2)
+
+
+def case_watch_set(bench: Bench) -> Iterator[Row]:
+    root = bench.project('[blobs.site]\nsources = "kernels"\n')
+    write_kernels(root, 1000, size=2000)
+    (peer,) = bench.race(call("for f in kernels/*; do xxd -i $f; done >peer.c", root))
+    cost = _save_to_output(bench, root, "bakein", "kernels")
+    yield Row(
+        "`bakein watch`, save to output, a set of 1,000 files", cost, "xxd -i on each", peer, 15
+    )
+
+
+def case_watch_shader(bench: Bench) -> Iterator[Row]:
+    root = bench.project('[shaders.vk]\nsources = "shaders/*.comp"\n')
+    (root / "shaders").mkdir()
+    for index in range(200):
+        (root / f"shaders/{index}.comp").write_text(SHADER % index)
+    (peer,) = bench.race(call([bench.peer("glslc"), "shaders/0.comp"], root))
+    cost = _save_to_output(bench, root, "bakein", "shaders")
+    yield Row("`bakein watch`, save to output, 200 shaders", cost, "glslc on that one", peer)
+
+
+def case_check(bench: Bench) -> Iterator[Row]:
+    for label, kernels, megabytes in [
+        ("50 kernels and a 500 MB model", 50, 500),
+        ("10,000 kernels", 10_000, 1),
+    ]:
+        root = bench.project(KERNELS + NET, str(kernels))
+        write_kernels(root, kernels, size=1000)
+        _write_model(root, megabytes)
+        (build,) = bench.race(call("bakein build", root), before=remove(root / "build"), repeats=1)
+        (check,) = bench.race(call("bakein check", root))
+        yield Row(f"`bakein check`, {label}", check, "a clean `bakein build`", build)
 
 
 def case_many_targets(bench: Bench) -> Iterator[Row]:

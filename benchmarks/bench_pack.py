@@ -14,7 +14,7 @@ from bakein.core.emit.render import render
 from bakein.core.pack.compression import compress
 from bakein.core.pack.packer import Packer
 
-from .harness import Bench, Row, call, remove
+from .harness import Bench, Row, call
 
 TITLE = "Encryption and compression"
 SIZE = 100_000_000
@@ -83,16 +83,3 @@ def case_inflate(bench: Bench) -> Iterator[Row]:
         cost = _time_unpacking(bench, "ours", "runtime.c")
         peer_cost = _time_unpacking(bench, "theirs", LIBRARIES["zlib"])
         yield Row(f"inflate {case}", cost, "zlib", peer_cost, 1)
-
-
-def case_encrypted_build(bench: Bench) -> Iterator[Row]:
-    config = '[blobs.model]\nsource = "../model.bin"\nencoding = "asm"\n'
-    (bench.scratch / "model.bin").write_bytes(_weights(SIZE // 4).tobytes())
-    roots = [bench.project(config + 'key_file = "key"\n', "sealed"), bench.project(config, "plain")]
-    (roots[0] / "key").write_text(KEY.hex())
-    for flags in "", " -O2":  # with none, as in the other rows for `asm`
-        command = f"doit && cd build/generated/model && ls *.[cS] | xargs -P2 -n1 gcc{flags} -c"
-        steps = [call(command, root) for root in roots]
-        cost, plain = bench.race(*steps, before=remove(*(root / "build" for root in roots)))
-        case = f"100 MB, encrypted, to objects with `asm`{flags and ' at -O2'}"
-        yield Row(case, cost, "the same, plain", plain, 0.5)

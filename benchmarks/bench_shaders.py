@@ -56,10 +56,6 @@ def _sample_size(bench: Bench) -> int:
     return int(bench.peers.get("shader_sample", 200))
 
 
-def _repeats(bench: Bench) -> int:
-    return min(bench.repeats, 2)  # each turn of the peer takes ten seconds or more
-
-
 def _ggml_project(bench: Bench) -> tuple[Path, str]:
     """Make a project of evenly spaced variants, and say what it holds."""
     every = _ggml_variants(bench)
@@ -95,9 +91,7 @@ def _bakein(bench: Bench, root: Path, then: str = "") -> Step:
 
 def _clean_build(bench: Bench, root: Path, label: str) -> Row:
     clean = remove(root / "build", root / "spv")
-    cost, peer = bench.race(
-        _bakein(bench, root), call(NINJA, root), before=clean, repeats=_repeats(bench)
-    )
+    cost, peer = bench.race(_bakein(bench, root), call(NINJA, root), before=clean)
     return Row(f"clean build, {label}", cost, PEER, peer, 3.5)
 
 
@@ -128,7 +122,7 @@ def case_edits(bench: Bench) -> Iterator[Row]:
 
     for step in steps:
         step()
-    cost, peer = bench.race(*steps, before=insert(STATEMENT), repeats=_repeats(bench))
+    cost, peer = bench.race(*steps, before=insert(STATEMENT))
     yield Row(f"an edit to one branch of a header, {label}", cost, PEER, peer, 8)
     changes = {"undoing it": lambda: header.write_text(original), "a new comment": insert("// {}")}
     for case, change in changes.items():
@@ -159,8 +153,6 @@ def case_to_objects(bench: Bench) -> Iterator[Row]:
 
     compile_all = f"&& ls build/generated/vk/*.[cS] | xargs -n1 -P{os.cpu_count()} gcc -O2 -c"
     steps = [_bakein(bench, root, compile_all), call(NINJA, root)]
-    cost, peer = bench.race(
-        *steps, before=remove(root / "build", root / "spv"), repeats=_repeats(bench)
-    )
+    cost, peer = bench.race(*steps, before=remove(root / "build", root / "spv"))
     label = f"the {len(variants):,} variants of {len(sources)} of ggml's {len(counts)} files"
     yield Row(f"sources to objects, {label}", cost, "ggml's generator and g++", peer, 4)

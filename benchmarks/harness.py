@@ -15,6 +15,7 @@ Step = Callable[[], object]
 _SEARCH = [Path(sys.executable).parent, "/usr/bin", Path.home() / ".cache/bakein-tools/bin"]
 # /usr/bin goes early because the `bin2c` first on PATH may be CUDA's rather than hxtools'.
 PATH = os.pathsep.join([*map(str, _SEARCH), os.environ["PATH"]])
+_SECONDS_PER_STEP = 4
 
 
 @dataclass(frozen=True)
@@ -48,16 +49,21 @@ class Bench:
     repeats: int
 
     def peer(self, name: str) -> str:
-        """A program or data set from --peer or PATH. Without it the case is reported as not run."""
+        """Return a program or data set from --peer or PATH. Without it, the case is not run."""
         if found := self.peers.get(name) or shutil.which(name, path=PATH):
             return found
         raise MissingPeerError(name)
 
     def race(self, *steps: Step, before: Step = lambda: None, repeats: int = 0) -> list[float]:
-        """Each step's median seconds. `before` runs, untimed, ahead of every step."""
+        """Return each step's median seconds. `before` runs, untimed, ahead of every step.
+
+        A slow step gets fewer turns: it drops out once it has had `_SECONDS_PER_STEP`.
+        """
         times: list[list[float]] = [[] for _ in steps]
         for _ in range(repeats or self.repeats):
             for step, taken in zip(steps, times, strict=True):
+                if sum(taken) >= _SECONDS_PER_STEP:
+                    continue
                 before()
                 start = time.perf_counter()
                 step()
@@ -84,7 +90,7 @@ def start(command: str | Sequence[object], cwd: Path) -> subprocess.Popen[bytes]
 
 
 def call(command: str | Sequence[object], cwd: Path) -> Step:
-    """A step that runs the command, which must succeed."""
+    """Return a step that runs the command, which must succeed."""
 
     def step() -> None:
         if status := start(command, cwd).wait():
@@ -94,12 +100,12 @@ def call(command: str | Sequence[object], cwd: Path) -> Step:
 
 
 def remove(*paths: Path) -> Step:
-    """A step that deletes folders, for timing clean builds."""
+    """Return a step that deletes folders, for timing clean builds."""
     return lambda: [shutil.rmtree(path, ignore_errors=True) for path in paths]
 
 
 def peak_megabytes(command: list[str], folder: Path) -> float:
-    """The most memory that the command holds, mapped files aside."""
+    """Return the most memory that the command holds, mapped files aside."""
     child, samples = start(command, folder), []
     while child.poll() is None:
         samples += re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
