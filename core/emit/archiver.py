@@ -16,7 +16,8 @@ from .shards import default_shards, map_shards, shard_of
 from .storage import Storage
 
 _MIN_SHARED_BYTES = 128  # a shorter piece costs less to repeat than to share
-_STEP_FROM_BYTES = 1 << 20  # a smaller shard is packed in memory, where watch keeps it
+# A shard is packed in memory, where watch keeps each of its assets, if it or its catalog is small.
+_SMALL_SHARD_BYTES, _SMALL_CATALOG_BYTES = 1 << 20, 4 << 20
 _SURVEY_GROUPS = 16  # the catalog is surveyed in groups, so that an edit recounts few assets
 
 
@@ -121,7 +122,8 @@ class Archiver:
     def _group(self, members: Members, pieces: tuple[bytes, ...]) -> _Group:
         assets = [*map(self._load, members), *(Asset.of("", text) for text in pieces)]
         repeats = [len(text) for asset in assets for text in self._shared_pieces(asset)]
-        if sum(asset.size for asset in assets) - sum(repeats) >= _STEP_FROM_BYTES:
+        size = sum(asset.size for asset in assets) - sum(repeats)
+        if size >= _SMALL_SHARD_BYTES and self._total_bytes >= _SMALL_CATALOG_BYTES:
             return _Group(assets, len(pieces), None)
         archive = self._archive([self._remembered_entry(asset) for asset in assets])
         shard = Shard(assets, len(pieces), lambda: archive, archive.summary)
@@ -136,11 +138,15 @@ class Archiver:
         pack = cache(lambda: self._archive([self._pack(asset) for asset in group.assets]))
         settings = self._packing, self._contents, self._alignment
         key = step_key("archive", settings, [(asset.name, asset.digest) for asset in group.assets])
-        kept = self._steps.run(key, lambda: json.dumps(pack().summary).encode())
-        summary = Summary(*json.loads(bytes(kept)))
+
+        def summarise() -> bytes:
+            return json.dumps(pack().summary).encode()
+
+        summary = Summary(*json.loads(bytes(self._steps.run(key, summarise))))
 
         def archive() -> Archive:
             if pack().summary.tag != summary.tag:  # a mapped file changed after it was digested
+                self._steps.put(key, [summarise()])
                 raise input_changed()
             return pack()
 

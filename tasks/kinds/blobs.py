@@ -9,7 +9,7 @@ from ...core.emit.file_names import archive_files, blob_files
 from ...core.errors import UserError
 from ...core.files import Files
 from ...core.output import Inventory, Output
-from .options import OptionError
+from .options import OptionError, Shards
 from .storage import StorageOptions, bake_plan, inventory_of
 
 
@@ -34,7 +34,7 @@ class Options(StorageOptions):
             if self.sources or self.storage.packed:
                 raise OptionError("symbol", "needs one `source`, neither encrypted nor compressed")
         if self.source is not None:
-            self.shards = 1  # so its files are always known in advance
+            self.shards = Shards(1)  # so its files are always known in advance
 
 
 def plan(name: str, options: Options, files: Files) -> Plan:

@@ -1,12 +1,12 @@
 """`[tuning.NAME]`: tuning results, merged into one table."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from ...core.errors import suggestion
 from ...core.files import Files
+from ...core.options import BaseOptions
 from ...core.output import Output, ready
 from ...core.steps import Check
 from ...core.tuning.devices import device_id
@@ -22,18 +22,17 @@ MaceLayout = Literal["mace-map", "mace-1.0", "mace-1.1"]
 MaceKeys = Literal["obfuscated", "plain"]
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(BaseOptions):
     sources: tuple[str, ...] = ()
-    devices: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    devices: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
     kernels: str | None = None
     launch_parameters: tuple[str, ...] = ()
-    objectives: dict[str, Literal["min", "max"]] = field(default_factory=dict)
+    objectives: dict[str, Literal["min", "max"]] = {}  # noqa: RUF012
     export: bool = False
     layout: Literal["c", MaceLayout] = "c"
     mace_keys: MaceKeys = "obfuscated"
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         if not self.sources and not self.devices:
             raise OptionError("sources", "name at least one tuning file")
         if self.devices and self.layout != "c":
@@ -48,7 +47,6 @@ class Options:
                 raise OptionError("devices", f"{other!r} and {name!r} are one device; keep one")
 
 
-@dataclass(frozen=True, kw_only=True)
 class LinkedOptions(Options):
     """The options of a target that has `kernels`, with those of the kernels that it names."""
 
@@ -63,7 +61,7 @@ def linked(options: Options, by_task: Mapping[str, Any]) -> Options:
         names = [task.removeprefix("kernels:") for task in by_task if task.startswith("kernels:")]
         cause = f"there is no [kernels.{options.kernels}]; {suggestion(options.kernels, names)}"
         raise OptionError("kernels", cause)
-    keys = [each.name for each in fields(KernelSources) if each.name != "xor_key"]
+    keys = [key for key in KernelSources.key_types() if key != "xor_key"]
     sources = KernelSources(**{key: getattr(kernels, key) for key in keys})
     return LinkedOptions(**vars(options), kernel_sources=sources)
 

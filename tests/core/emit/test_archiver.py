@@ -10,7 +10,7 @@ from bakein.core.errors import UserError
 from bakein.core.files import Files
 from bakein.core.steps import Steps
 
-LARGE = bytes(1 << 20)
+LARGE = bytes(4 << 20)
 
 
 class KeptSteps(Steps):

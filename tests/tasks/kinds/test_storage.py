@@ -134,7 +134,7 @@ def test_headers_of_every_kind_serve_one_cpp_file(project):
 
 def test_no_plaintext_and_no_digest_of_it_reaches_an_output_or_a_step(project):
     # These are large enough for steps, and the record's checksums of whole files match no tensor.
-    large = dict.fromkeys(("model.bin", "www/a.txt", "www/b/c.bin", "cl/common.h"), TEXT * 300)
+    large = dict.fromkeys(("model.bin", "www/a.txt", "www/b/c.bin", "cl/common.h"), TEXT * 900)
     build(project, {"key_file": "key", "encoding": "asm"}, inputs=INPUTS | large)
     secrets = [
         MARK,
@@ -147,8 +147,12 @@ def test_no_plaintext_and_no_digest_of_it_reaches_an_output_or_a_step(project):
     for path in paths:
         found = [secret for secret in secrets if secret in path.name.encode() + path.read_bytes()]
         assert not found, path
-    for path in project.output.glob("*/*.bin"):
-        assert path.stem.endswith(digest(path.read_bytes()))
+    payloads = set(project.output.glob("*/*.bin"))
+    assert all(path.stem.endswith(path.read_bytes()[-16:].hex()) for path in payloads)
+    build(
+        project, {"key_file": "key", "encoding": "asm"}, inputs=INPUTS | large | {"key": "7" * 64}
+    )
+    assert payloads and payloads.isdisjoint(project.output.glob("*/*.bin"))  # the names are keyed
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -304,6 +308,15 @@ def test_an_empty_key_name_does_not_pass_for_no_encryption(key):
         parse_options(load_kind("blobs").Options, {"source": "a", key: ""})
 
 
+def test_a_former_archive_is_removed_even_with_no_state(project):
+    out = project.root / "out"
+    for data in (TEXT, NOISE):
+        project.write("model.bin", data)
+        project.bakein("embed", "model.bin", "-o", "out", "--compress", "--encoding=asm")
+        (payload,) = out.glob("*.bin")
+        assert payload.name in (out / "model_bin_shard0.S").read_text()
+
+
 def test_a_run_with_nothing_to_do_imports_no_emitter(project):
     build(project, {"key_file": "key"})
     script = "import sys; from bakein.tasks.cli import main; main(['build']); print(*sys.modules)"
@@ -311,6 +324,7 @@ def test_a_run_with_nothing_to_do_imports_no_emitter(project):
     assert "bakein.tasks.kinds.blobs" in modules
     assert not {"bakein.core.emit.store", "bakein.core.pack.packer"} & set(modules)
     assert not {"bakein.tasks.engine.inputs", "bakein.tasks.engine.publish"} & set(modules)
+    assert "dataclasses" not in modules
 
 
 def test_every_kind_links_from_coff_objects(project):
