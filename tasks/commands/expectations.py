@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from ...core.emit.assets import Asset, StoredAsset
@@ -57,7 +56,7 @@ def _originals(target: Target, files: UnbuiltInputs) -> Iterator[Asset]:
             yield Asset.of(path, _OPENING_COMMENTS.sub(b"", files.read(path), count=1))
     elif target.kind == "params":
         dtype = None if options.shape is None else options.dtype
-        as_saved = replace(options, transform=None, quantise=(), dtype=dtype, endian="little")
+        as_saved = options.replace(transform=None, quantise=(), dtype=dtype, endian="little")
         if as_saved != options:
             for tensor in tensors_of(as_saved, files)[0]:
                 yield Asset(tensor.name, tensor.nbytes, "", tensor.pieces)
