@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from ..ctext import c_comment, c_string
 from ..digests import digest
 from ..tuning.lookup import Section
-from ..tuning.table import INT64, MAX_TEXT_BYTES, Parameter, Setting
+from ..tuning.table import MAX_TEXT_BYTES, Parameter, Setting
 
 _ROW_BYTES = MAX_TEXT_BYTES + 2  # the longest text, its NUL, and the row's own
 _MAX_COMMENTED_ENTRIES = 5000  # nobody reads a longer table
 _VALUES_PER_LINE = 16
+_INT64_MIN = str(-(2**63))  # C has no literal for it
 _DECIMAL_LITERAL = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)[fFhH]?")
 
 
@@ -46,7 +47,7 @@ class Arrays:
     @property
     def text_rows(self) -> list[list[str]]:
         """The C literals that make up each row of the strings."""
-        return [[c_string(text)[:-1] + '\\0"' for text in row] for row in self._rows]
+        return list(map(_literals, self._rows))
 
     @property
     def text_height(self) -> int:
@@ -76,8 +77,9 @@ class Arrays:
         """Store a result, and return its index. Index 0 stands for none."""
         if setting is None:
             return 0
-        if setting in self._result_indices:
-            return self._result_indices[setting]
+        index = self._result_indices.setdefault(setting, len(self.results) + 1)
+        if index <= len(self.results):
+            return index
         values, options = setting.values, 0
         if setting.parameters:  # the indices of those that are numbers follow the values
             values += (*filter(None, map(self._add_parameter, setting.parameters)), 0)
@@ -85,21 +87,27 @@ class Arrays:
         self.results.append(f"{{{self._value_count}, {len(setting.values)}, {options}}},")
         for start in range(0, len(values), _VALUES_PER_LINE):
             line = ", ".join(map(str, values[start : start + _VALUES_PER_LINE]))
-            self.values.append(line.replace(str(INT64.start), "INT64_MIN") + ",")
+            self.values.append(line.replace(_INT64_MIN, "INT64_MIN") + ",")
         self._value_count += len(values)
-        self._result_indices[setting] = index = len(self.results)
         return index
 
     def _add_parameter(self, parameter: tuple[str, Parameter]) -> int:
         """Store a name with its number, and return its index. Return 0 if it has no number."""
-        if parameter not in self._parameter_indices:
+        if (index := self._parameter_indices.get(parameter)) is None:
             name, value = parameter
             literal = _DECIMAL_LITERAL.fullmatch(str(value))  # a tuner may hold it as "0.5f"
             if not literal or not math.isfinite(number := float(literal[1])):
                 return 0
             self.parameters.append(f"{{{self._add_text(name.encode())}, {number!r}}},")
-            self._parameter_indices[parameter] = len(self.parameters)
-        return self._parameter_indices[parameter]
+            self._parameter_indices[parameter] = index = len(self.parameters)
+        return index
+
+
+def _literals(texts: list[bytes]) -> list[str]:
+    """Return a C literal for each text and its NUL."""
+    if len(c_string(joined := b"".join(texts))) == len(joined) + 2:  # nothing needs escaping
+        return [f'"{text.decode()}\\0"' for text in texts]
+    return [c_string(text)[:-1] + '\\0"' for text in texts]
 
 
 def _comment(device: bytes, key: bytes, setting: Setting | None) -> str:

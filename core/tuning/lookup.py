@@ -1,6 +1,7 @@
 """Decides which results each device gets, as the sections that `NAME_find` searches in order."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ..errors import UserError
@@ -27,17 +28,15 @@ class Lookup(NamedTuple):
 
 def build_lookup(sources: Sequence[Table], devices: Mapping[str, Sequence[Table]]) -> Lookup:
     """Arrange the tables of the config's `sources`, and those of each of its `devices`."""
-    listed = {name: _tables_for(name, tables) for name, tables in devices.items()}
+    listed = {name: _listed_tables(name, tables) for name, tables in devices.items()}
     builder = _Builder(stored_by_mace([*sources, *(t for own in listed.values() for t in own)]))
     # A name with a driver's version sorts after the bare name, and must be searched before it.
     for name in sorted(listed, key=device_id, reverse=True):
         builder.add(device_id(name), builder.answers(name, listed[name]))
 
-    def sources_for(device: bytes) -> list[Table]:
-        return [table for table in sources if device_id(table.device) in (b"", device)]
-
     named = named_devices(sources)
     default = next(iter(named)) if len(named) == 1 else b""
+    sources_for = partial(_sources_for, sources, several_devices=len(named) > 1)
     shared = builder.answers("", sources_for(default))
     for device, name in sorted(_set_apart(named, default, listed).items(), reverse=True):
         own = builder.answers(name, sources_for(device))
@@ -53,7 +52,22 @@ def build_lookup(sources: Sequence[Table], devices: Mapping[str, Sequence[Table]
     return Lookup(builder.sections, builder.results, list(dict.fromkeys(builder.remarks)))
 
 
-def _tables_for(name: str, tables: Sequence[Table]) -> list[Table]:
+def _sources_for(sources: Sequence[Table], device: bytes, several_devices: bool) -> list[Table]:
+    """Return the tables of `sources` that name this device, or name none."""
+    tables = [table for table in sources if device_id(table.device) in (b"", device)]
+    if not several_devices:
+        return tables
+    # A tuner's file that names no device may be from any of them, so it only fills gaps.
+    own = {key for table in tables if device_id(table.device) for key in table.settings}
+    return [
+        table._replace(settings={k: s for k, s in table.settings.items() if k not in own})
+        if table.names_kernels and not device_id(table.device)
+        else table
+        for table in tables
+    ]
+
+
+def _listed_tables(name: str, tables: Sequence[Table]) -> list[Table]:
     """Return the tables that are listed under a device; of a file with several, only its own."""
     by_path: dict[str, list[Table]] = {}
     for table in tables:

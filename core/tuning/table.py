@@ -3,14 +3,12 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from itertools import takewhile
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ..errors import UserError
 from ..wording import printable
 
 MAX_TEXT_BYTES = 4000  # of a key, a device's name or options: each must fit one C string
-INT64 = range(-(2**63), 2**63)
 
 Format = Literal[
     "mace-1.0",
@@ -106,36 +104,44 @@ def joined_key(*parts: str) -> bytes:
     return encoded("/".join(filter(None, parts)))
 
 
-def listed(values: Sequence[object]) -> Setting:
+def listed(values: Sequence[Any]) -> Setting:
     """Return the setting for a list of whole numbers."""
     for place, value in enumerate(values, 1):
         if not _is_whole(value):
             raise _not_whole(f"value {place}")
-    return Setting(tuple(map(int, values)))  # pyright: ignore[reportArgumentType]
+    return Setting(tuple(map(int, values)))
 
 
-def named(parameters: Mapping[str, object]) -> Setting:
+def named(parameters: Mapping[str, Any]) -> Setting:
     """Return the setting for named parameters.
 
     Its values stop at the first parameter that is not a whole number, so that none changes place.
     """
-    pairs = tuple((name, _parameter(name, value)) for name, value in parameters.items())
-    options = " ".join(
-        f'-D{name}="{value}"' if " " in str(value) else f"-D{name}={value}" for name, value in pairs
-    )
-    if len(options.encode()) > MAX_TEXT_BYTES:
+    values: list[int] = []
+    pairs: list[tuple[str, Parameter]] = []
+    options: list[str] = []
+    for name, value in parameters.items():
+        if not (name.isascii() and name.isidentifier()):
+            cause = "cannot be a macro's name; a key with a dot needs quotes"
+            raise UserError(f"{name[:60]!r} {cause}")
+        if not (is_whole := _is_whole(value)):
+            value = _other_parameter(name, value)
+        if len(values) == len(pairs) and (is_whole or type(value) is int):
+            values.append(int(value))
+        pairs.append((name, value))
+        has_space = isinstance(value, str) and " " in value
+        options.append(f'-D{name}="{value}"' if has_space else f"-D{name}={value}")
+    if len((text := " ".join(options)).encode()) > MAX_TEXT_BYTES:
         raise UserError(f"its options have more than {MAX_TEXT_BYTES} bytes")
-    values = takewhile(_is_whole, (value for _, value in pairs))
-    return Setting(tuple(map(int, values)), pairs, options)
+    return Setting(tuple(values), tuple(pairs), text)
 
 
-def _parameter(name: str, value: object) -> Parameter:
-    if not (name.isascii() and name.isidentifier()):
-        raise UserError(f"{name[:60]!r} cannot be a macro's name; a key with a dot needs quotes")
+def _other_parameter(name: str, value: object) -> Parameter:
+    """Check a parameter that is not a whole number, and return it. A boolean becomes 1 or 0."""
+    if isinstance(value, bool):
+        return int(value)
     if isinstance(value, int):
-        if (number := int(value)) not in INT64:  # true becomes 1
-            raise _not_whole(name)
-        return number
+        raise _not_whole(name)
     if isinstance(value, float) and math.isfinite(value):
         return value
     if not isinstance(value, str):
@@ -146,9 +152,10 @@ def _parameter(name: str, value: object) -> Parameter:
 
 
 def _is_whole(value: object) -> bool:
-    if isinstance(value, float):  # spreadsheets and data frames write 16 as 16.0
-        return value.is_integer() and abs(value) < 2**53
-    return type(value) is int and value in INT64
+    if type(value) is int:
+        return -(2**63) <= value < 2**63
+    # Spreadsheets and data frames write 16 as 16.0.
+    return type(value) is float and value.is_integer() and abs(value) < 2**53
 
 
 def _not_whole(what: str) -> UserError:

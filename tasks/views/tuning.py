@@ -1,6 +1,8 @@
 """What `bakein inspect` shows of a tuning file: its keys and values."""
 
 import re
+import zlib
+from contextlib import suppress
 from typing import Any
 
 from ...core.files import Files
@@ -16,6 +18,7 @@ _MACE_START = re.compile(
     | \n [\x80-\xff]{0,4}[\0-\x7f] \n  # a pair, its length, a key""",
     re.DOTALL | re.VERBOSE,
 )
+_GZIP_WINDOW = 16 + zlib.MAX_WBITS  # how zlib is told to expect a gzip header
 _CACHE_MARK = b'"tune_params_keys"'  # Kernel Tuner's cache may have any name
 
 
@@ -25,10 +28,12 @@ def recognises(files: Files, path: str) -> bool:
         return False
     head = bytes(files.map(path)[:HEAD_BYTES])
     if head.startswith(GZIP_MAGIC):
-        return not path.lower().endswith((".tar.gz", ".tgz"))
+        with suppress(zlib.error):
+            head = zlib.decompressobj(_GZIP_WINDOW).decompress(head, HEAD_BYTES)
     if binary := binary_format(head):
         return binary == "paddle-lite" or bool(_MACE_START.match(head))
-    return is_text(head) and (path.lower().endswith((".toml", ".json")) or _CACHE_MARK in head)
+    name = path.lower().removesuffix(".gz")
+    return is_text(head) and (name.endswith((".toml", ".json")) or _CACHE_MARK in head)
 
 
 def as_json(files: Files, path: str) -> dict[str, Any]:

@@ -258,6 +258,14 @@ def test_the_table_is_clean_c99(mixed, compiler, flags):
     assert run(program, env={"ASAN_OPTIONS": "detect_leaks=0"}).stdout == PRINTED
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "gcc-latest", "clang-19"])
+@pytest.mark.parametrize("text", ["", "a = []", "a = [4, 8]", "a = { W = 1 }", "a = { T = 'x' }"])
+def test_the_smallest_tables_give_an_optimiser_nothing_to_warn_of(project, compiler, text):
+    bake(project, sources=write(project, **{"a.toml": text}))
+    source, built = project.output / "tuned" / "tuned.c", project.root / "tuned.o"
+    assert run(tool(compiler), *STRICT, "-O3", "-c", source, "-o", built).stderr == ""
+
+
 def test_the_table_is_right_on_a_big_endian_machine(mixed):
     program = mixed.compile(MAIN, "-static", "-O2", compiler="powerpc-linux-gnu-gcc")
     assert run(tool("qemu-ppc"), program).stdout == PRINTED

@@ -34,6 +34,13 @@ def test_each_device_gets_its_own_results_and_never_anothers(project):
         assert [table.find(key, device) for key in ["Xdot", "Xaxpy", "all"]] == answers
 
 
+def test_a_result_that_names_no_device_does_not_replace_those_of_several_devices(project):
+    write(project, a=result("A", 1), b=result("B", 2), c=result("", 3, clblast_device_name=""))
+    bake(project, sources="?")
+    table = Compiled(project)
+    assert [table.find("Xdot", device) for device in "ABC"] == [[1], [2], [3]]
+
+
 def test_one_devices_results_serve_every_device(project):
     stored = stored_results(("Mali_G52", "8", {"W": 2}, 1.0))
     assert bake(project, sources=write(project, a=result("Mali-G52", 64), b=stored)) == []

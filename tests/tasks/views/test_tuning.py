@@ -23,6 +23,7 @@ def test_every_tuning_file_is_recognised_even_if_damaged():
         ("params", bytes(16) + b"\4\0\0\0"),
         ("__model__", b"\n\x0e\x08\0\x10\xff"),
         ("empty", b""),
+        ("notes.gz", gzip.compress(b"notes", mtime=0)),
         ("tensor.txt", b"4xf32=1"),
     ],
 )
