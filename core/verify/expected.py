@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..emit.assets import Asset, StoredAsset
-from .probes import Probe, best_probe, is_distinctive, joined, part_spacing, parts_of
-from .search import PROBE_BYTES, Index
+from .probes import Probe, best_probe, is_distinctive, joined, part_spacing, parts_of, short_probe
+from .search import PROBE_BYTES, Index, ShortIndex
 
 
 class Expected(NamedTuple):
@@ -26,11 +26,13 @@ class Wanted:
         self.task, self.stored = task, stored
         self.size = stored.size + len(stored.ending)
         self.probe: Probe | None = None
+        self.short_probe: Probe | None = None  # if it has no other
         self.distinctive = True  # an archive's entry is found by its name
         if not stored.head:
             data = joined(stored.chunks())
             self.distinctive = is_distinctive(data)
             self.probe = best_probe(data) if self.distinctive else None
+            self.short_probe = None if self.probe else short_probe(bytes(data[:PROBE_BYTES]))
 
 
 class Manifest:
@@ -44,6 +46,7 @@ class Manifest:
         # The largest go first, since a small one may also be a part of a large one.
         self.arrays = sorted((w for w in wanted if not w.stored.head), key=lambda w: -w.size)
         self.index = Index(each.probe.data for each in self.arrays if each.probe)
+        self.short_index = ShortIndex(w.short_probe.data for w in self.arrays if w.short_probe)
 
     @cached_property
     def parts(self) -> dict[Wanted, list[bytes]]:

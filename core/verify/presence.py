@@ -10,7 +10,7 @@ from ..emit.archive import name_in
 from .archives import FoundEntry, find_entries
 from .expected import Expected, Manifest, Wanted
 from .images import Image, Symbol
-from .probes import joined, places_of_part
+from .probes import joined, places_of, places_of_part
 from .search import Hits, holds
 from .spans import Remainder, Spans
 
@@ -112,8 +112,10 @@ class Search:
     def _other_places(self, wanted: Wanted) -> Iterator[int]:
         """Yield the places of an array that is too short or too even for a probe."""
         rest, data = self._remainder, b"".join([*wanted.stored.chunks(), wanted.stored.ending])
-        at = 0
-        while (at := rest.data.find(data, at)) >= 0:
+        probe, places, at = wanted.short_probe, None, 0
+        if probe and self._short_hits.are_complete(probe.data):
+            places = places_of(data, probe, memoryview(rest.data), self._short_hits)
+        while (at := next(places, -1) if places else rest.data.find(data, at)) >= 0:
             offset, step = rest.offset_in_file(at, len(data)), 1
             if offset is not None and (region := self._image.region_of(offset, len(data))):
                 if not self._taken.overlap(offset, len(data)):
@@ -178,6 +180,10 @@ class Search:
     def _symbols(self) -> set[str]:
         """Our arrays' symbols, as far as the file still names them."""
         return {name.decode() for name in _SYMBOL.findall(self._remainder.data)}
+
+    @cached_property
+    def _short_hits(self) -> Hits:
+        return self._manifest.short_index.scan(memoryview(self._remainder.data))
 
     @cached_property
     def _part_hits(self) -> Hits:

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from ..digests import Bytes
-from .search import PROBE_BYTES, Hits, holds
+from .search import PROBE_BYTES, SHORT_PROBE_BYTES, Hits, holds
 
 _PERIOD = 8  # a run of equal numbers of any type repeats after this many bytes
 _MIN_VARIETY = 6
@@ -55,6 +55,13 @@ def best_probe(data: memoryview) -> Probe | None:
     return None
 
 
+def short_probe(data: bytes) -> Probe | None:
+    """Return the most varied few bytes near the start, or None if the data is too short."""
+    starts = range(min(len(data), PROBE_BYTES) - SHORT_PROBE_BYTES + 1)
+    tried = (Probe(data[at : at + SHORT_PROBE_BYTES], at) for at in starts)
+    return max(tried, key=lambda probe: len(set(probe.data)), default=None)
+
+
 def part_spacing(total_bytes: int) -> int:
     """Return how far apart the parts of a target's assets start, which bounds their number."""
     return max(_MIN_SPACING, total_bytes // _MAX_PARTS)
@@ -70,8 +77,13 @@ def parts_of(data: memoryview, size: int, spacing: int) -> list[bytes]:
     return parts[varied].view(f"V{size}").ravel().tolist()
 
 
+def places_of(whole: Bytes, probe: Probe, data: memoryview, hits: Hits) -> Iterator[int]:
+    starts = (hit - probe.offset for hit in hits.offsets(probe.data))
+    return (start for start in starts if holds(data, start, whole))
+
+
 def places_of_part(part: bytes, data: memoryview, hits: Hits) -> Iterator[int]:
-    return (at for at in hits.offsets(part[:PROBE_BYTES]) if holds(data, at, part))
+    return places_of(part, Probe(part[:PROBE_BYTES], 0), data, hits)
 
 
 def _novel_blocks(data: memoryview) -> Iterator[tuple[int, NDArray[np.bool_]]]:

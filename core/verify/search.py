@@ -11,41 +11,63 @@ from numpy.typing import NDArray
 
 from ..digests import Bytes
 
-PROBE_BYTES = 32
+PROBE_BYTES, SHORT_PROBE_BYTES = 32, 4
 _WORD = 8
 _FACTORS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np.uint64)
-_BLOCK_WORDS = 1 << 15  # so that a block and its hashes stay in the processor's cache
+_BLOCK_HASHES = 1 << 15  # so that a block and its hashes stay in the processor's cache
 _MAX_HITS = 4096  # a hash that is more common is dropped, so that repeats cannot fill the memory
 _COMPARED_BYTES = 1 << 18
 
 
 class Index:
+    """Finds probes of PROBE_BYTES."""
+
+    _STRIDE = _WORD
+
     def __init__(self, probes: Iterable[bytes]) -> None:
         self.probes = list(dict.fromkeys(probes))
-        rows = np.frombuffer(b"".join(self.probes), np.uint8).reshape(-1, PROBE_BYTES)
-        shifted = [rows[:, at : at + 3 * _WORD].copy().view("<u8") for at in range(_WORD)]
-        hashes = np.stack([_hash(*words.T) for words in shifted], axis=1)
+        hashes = self._probe_hashes(b"".join(self.probes))
         self.hashes, slots = np.unique(hashes.ravel(), return_inverse=True)
-        self.slots = slots.reshape(-1, _WORD)  # for each probe and shift, a place in `hashes`
+        self.slots = slots.reshape(-1, self._STRIDE)  # for each probe and shift, its hash's place
         bits = min(max(len(self.hashes).bit_length() + 6, 16), 25)
         self._shift = np.uint64(64 - bits)
         self._filter = np.zeros(1 << bits, np.bool_)
         self._filter[self.hashes >> self._shift] = True
 
     def scan(self, data: memoryview) -> "Hits":
-        words = np.frombuffer(data, "<u8", len(data) // _WORD)
         counts = np.zeros(len(self.hashes), np.intp)
         slots, offsets = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
-        for start in range(0, len(words) - 2 if self.probes else 0, _BLOCK_WORDS):
-            block = words[start : start + _BLOCK_WORDS + 2]
-            hashes = _hash(block[:-2], block[1:-1], block[2:])
+        for start in range(0, len(data) if self.probes else 0, _BLOCK_HASHES * self._STRIDE):
+            hashes = self._block_hashes(data[start:])
             maybe = np.flatnonzero(self._filter.take((hashes >> self._shift).view(np.int64)))
             slot = np.searchsorted(self.hashes[:-1], hashes[maybe])
             hit = (self.hashes[slot] == hashes[maybe]) & (counts[slot] < _MAX_HITS)
             np.add.at(counts, slot[hit], 1)
             slots.append(slot[hit])
-            offsets.append((start + maybe[hit]) * _WORD)
+            offsets.append(start + maybe[hit] * self._STRIDE)
         return Hits(self, counts, np.concatenate(offsets)[np.argsort(np.concatenate(slots))])
+
+    def _probe_hashes(self, probes: bytes) -> NDArray[np.uint64]:
+        rows = np.frombuffer(probes, np.uint8).reshape(-1, PROBE_BYTES)
+        shifted = [rows[:, at : at + 3 * _WORD].copy().view("<u8") for at in range(_WORD)]
+        return np.stack([_hash(*words.T) for words in shifted], axis=1)
+
+    def _block_hashes(self, data: memoryview) -> NDArray[np.uint64]:
+        words = np.frombuffer(data, "<u8", min(len(data) // _WORD, _BLOCK_HASHES + 2))
+        return _hash(words[:-2], words[1:-1], words[2:])
+
+
+class ShortIndex(Index):
+    """Finds probes of SHORT_PROBE_BYTES. It looks at every offset, and so takes longer."""
+
+    _STRIDE = 1
+
+    def _probe_hashes(self, probes: bytes) -> NDArray[np.uint64]:
+        return np.frombuffer(probes, "<u4").astype(np.uint64) * _FACTORS[0]
+
+    def _block_hashes(self, data: memoryview) -> NDArray[np.uint64]:
+        count = min(max(len(data) - SHORT_PROBE_BYTES + 1, 0), _BLOCK_HASHES)
+        return np.ndarray((count,), "<u4", data, strides=(1,)).astype(np.uint64) * _FACTORS[0]
 
 
 class Hits:

@@ -8,6 +8,9 @@ class Spans:
     def __init__(self) -> None:
         self._spans: list[tuple[int, int]] = []
 
+    def __bool__(self) -> bool:
+        return bool(self._spans)
+
     def add(self, start: int, size: int) -> None:
         if size and not self.overlap(start, size):
             insort(self._spans, (start, start + size))

@@ -10,6 +10,7 @@ from .images import read_image
 from .leaks import Leak, LeakFinder
 from .packages import Member, Unpacker
 from .presence import Finding, Search
+from .spans import Spans
 
 _ANDROID_ABI = re.compile(r"[!/](?:lib|jni)/([^/!]+)/[^/!]+\.so$")
 _FIRMWARE = (".bin", ".img")
@@ -37,21 +38,23 @@ class _Program(NamedTuple):
 
 def judge(file: Member, targets: Sequence[Expected], allow_unused: bool = False) -> Verdict:
     manifest, finder = Manifest(targets), LeakFinder(targets)
+    encrypted = {target.task for target in targets if target.key}
     programs: list[_Program] = []
     leaks: list[tuple[str, Leak]] = []
     reported: set[tuple[str, str | None]] = set()
     for member in Unpacker().members(file):
-        for leak in finder.leaks(member.data):
-            # A package shows the bytes of its stored members again.
-            if not member.is_package or leak[:2] not in reported:
-                leaks.append((member.path, leak))
-                reported.add((leak.task, leak.name))
+        found: dict[Wanted, Finding] = {}
         if not member.is_package:
             with about(member.path):
                 image = read_image(member.data)
             if image.machine or member.path == file.path or member.name.lower().endswith(_FIRMWARE):
-                findings = Search(manifest, member.data, image).findings()
-                programs.append(_Program(member.path, member.name, image.machine, findings))
+                found = Search(manifest, member.data, image).findings()
+                programs.append(_Program(member.path, member.name, image.machine, found))
+        for leak in finder.leaks(member.data, _ciphertext(found, encrypted)):
+            # A package shows the bytes of its stored members again.
+            if not member.is_package or (leak.task, leak.name) not in reported:
+                leaks.append((member.path, leak))
+                reported.add((leak.task, leak.name))
     if not programs:
         nothing = Finding("missing", "the package holds no program, library or .bin file")
         everything = [*manifest.entries, *manifest.arrays]
@@ -67,6 +70,14 @@ def judge(file: Member, targets: Sequence[Expected], allow_unused: bool = False)
                 findings = [(name, _excused(finding)) for name, finding in findings]
             holdings.append(Holding(program.path, task, findings))
     return Verdict(holdings, leaks)
+
+
+def _ciphertext(findings: dict[Wanted, Finding], encrypted: set[str]) -> Spans:
+    spans = Spans()
+    for wanted, finding in findings.items():
+        if wanted.task in encrypted and finding.status == "present":
+            spans.add(finding.offset or 0, wanted.size)
+    return spans
 
 
 def _by_abi(programs: list[_Program]) -> list[list[_Program]]:

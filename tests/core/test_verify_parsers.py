@@ -8,19 +8,29 @@ from bakein.core.errors import UserError
 from bakein.core.verify.archives import find_entries
 from bakein.core.verify.images import read_image
 from bakein.core.verify.packages import Member, Unpacker
-from bakein.core.verify.search import PROBE_BYTES, Index, holds, occurrences
+from bakein.core.verify.search import (
+    PROBE_BYTES,
+    SHORT_PROBE_BYTES,
+    Index,
+    ShortIndex,
+    holds,
+    occurrences,
+)
 from support import run, tool
 from verify_support import noise, zipped
 
 
+@pytest.mark.parametrize(
+    ("index", "length"), [(Index, PROBE_BYTES), (ShortIndex, SHORT_PROBE_BYTES)]
+)
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.integers(32, 600_000), st.data())
-def test_the_index_finds_what_a_plain_search_does(size, choices):
-    data, last = noise(size, size), size - PROBE_BYTES
+def test_the_index_finds_what_a_plain_search_does(index, length, size, choices):
+    data, last = noise(size, size), size - length
     seam = min(last, (1 << 18) - choices.draw(st.integers(0, 40)))
     starts = [0, last, seam, choices.draw(st.integers(0, last))]
-    probes = [data[at : at + PROBE_BYTES] for at in starts] + [noise("absent", PROBE_BYTES)]
-    hits = Index(probes).scan(view := memoryview(data))
+    probes = [data[at : at + length] for at in starts] + [noise("absent", length)]
+    hits = index(probes).scan(view := memoryview(data))
     for probe in probes:
         found = sorted(at for at in hits.offsets(probe) if holds(view, at, probe))
         assert found == list(occurrences(data, probe))

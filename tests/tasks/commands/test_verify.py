@@ -340,6 +340,15 @@ def test_maces_kernel_map(project, layout):
     assert with_status(verify(project, library), "missing") == ["kernels:gpu long"]
 
 
+@pytest.mark.parametrize("size", [12, 31, 32, 63, 200, 3 << 20])
+def test_plaintext_of_any_size_is_found_beside_its_ciphertext(project, size):
+    fill(project, '[blobs.secret]\nsource = "secret.bin"\nkey_file = "app.key"\nencoding = "asm"\n')
+    project.write("secret.bin", secret := noise("secret", size))
+    program = build(project).read_bytes()
+    (leak,) = verify(project, project.write("leaky", program + b"?" + secret))["plaintext"]
+    assert leak["offset"] == len(program) + 1
+
+
 def test_a_tuning_table(project):
     project.configure('[tuning.tuned]\nsources = "tuning.toml"\n')
     project.write("tuning.toml", "conv = [4, 8, 2]\n")
