@@ -1,5 +1,7 @@
 """The one exception for users' mistakes. Any other exception is a bug of ours."""
 
+import errno
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -29,6 +31,8 @@ def about(path: str) -> Iterator[None]:
         yield
     except UserError as error:
         raise UserError(error.cause, error.path or path, error.line, error.column) from None
+    except FileNotFoundError:  # for which Windows has several wordings
+        raise UserError(os.strerror(errno.ENOENT), path) from None
     except OSError as error:
         raise UserError(error.strerror or str(error), path) from None
 

@@ -86,7 +86,7 @@ def test_an_output_that_is_open_for_a_moment_is_waited_for(built):
         "import sys\n"
         "held, tries = open('build/generated/logo/logo.c'), []\n"
         "def close_in_time(event, arguments):\n"
-        "    if event == 'os.rename' and arguments[1].endswith('logo.c'):\n"
+        "    if event == 'os.rename' and 'logo.c' in str(arguments[1]):\n"
         "        tries.append(1)\n"
         "        if len(tries) == 3: held.close()\n"
         "sys.addaudithook(close_in_time)\n",

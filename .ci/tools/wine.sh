@@ -1,11 +1,12 @@
 # Windows' own CPython under Wine, and the compilers that make programs for Windows.
-debian wine wine64 gcc-mingw-w64-x86-64-win32 g++-mingw-w64-x86-64-win32
+# Without the preloader, a process now and then finds its addresses taken and cannot start.
+debian wine wine64 wine64-preloader gcc-mingw-w64-x86-64-win32 g++-mingw-w64-x86-64-win32
 
 prefix=$tools/windows
 cat >"$tools/bin/bakein-wine" <<END
 #!/usr/bin/env bash
 # Runs a Windows program.
-export WINEPREFIX="$prefix" WINEDEBUG=-all
+export WINEPREFIX="$prefix" WINEDEBUG=-all WINEPATH='C:\py;C:\py\Scripts'
 # NumPy needs crealf, which Wine's ucrtbase lacks and conda-forge's has. The mount manager would
 # map AUX and COM1 to this machine's serial port, and it makes every stat several times slower.
 export WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe,mountmgr.sys=;ucrtbase=n,b'

@@ -61,6 +61,7 @@ def test_many_middling_files_are_mapped_rather_than_held(files, project):
     assert isinstance([files.map("w") for _ in range(40)][-1].obj, mmap.mmap)
 
 
+@pytest.mark.not_on_windows("the limit is POSIX's")
 def test_more_files_can_be_mapped_than_a_shell_allows_to_be_open(project):
     project.write("w", bytes(4 << 20))
     code = "from bakein.core.files import Files; print(len([Files().map('w') for _ in range(99)]))"

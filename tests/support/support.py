@@ -24,7 +24,8 @@ WINDOWS = sys.platform == "win32"
 def tool(name):
     """The path of a program; the test is skipped without it."""
     if WINDOWS:
-        return name if name in MINGW else pytest.skip(f"needs {name}, which we have only on Linux")
+        found = name if name in MINGW else shutil.which(name)
+        return found or pytest.skip(f"needs {name}, which CI has only on Linux")
     found = shutil.which(name, path=f"{os.environ['PATH']}{os.pathsep}{TOOLS}")
     return found or pytest.skip(f"needs {name}; .ci/install-tools installs it")
 

@@ -91,7 +91,7 @@ def test_many_headers_serve_one_cpp11_file(project, compiler):
         bake_blob(project, "unused", b""),
     ]
     built = [path for folder in folders for path in objects("gcc", folder)]
-    includes = "".join(f'#include "{folder / folder.name}.h"\n' for folder in folders * 2)
+    includes = "".join(f'#include "build/generated/{f.name}/{f.name}.h"\n' for f in folders * 2)
     main = f"""{includes}
     int load(const void *model_data, size_t model_size) {{ return model_data && model_size; }}
     static_assert(sizeof model_data == 2 && model_size == 2 && net_long_DIM0 == 1001, "");
@@ -223,6 +223,7 @@ def test_a_small_align_never_misaligns_a_type(project, encoding):
 
 
 @pytest.mark.parametrize("encoding", FORMS)
+@pytest.mark.not_on_windows("mingw's linker keeps unused sections of data")
 def test_unused_tensors_leave_the_program(project, encoding):
     used, unused = noise("used", "uint8", 100), noise("unused", "uint8", 101)
     bake(project, [used, unused], encoding)
@@ -239,6 +240,7 @@ def test_unused_tensors_leave_the_program(project, encoding):
         ("gcc", "-fcf-protection=full", "IBT, SHSTK"),
     ],
 )
+@pytest.mark.not_on_windows("these protections are ELF's")
 def test_assembly_keeps_a_library_s_protections(project, compiler, flag, feature):
     bake(project, [tensor("w", [1])], "asm", shards=2)
     flags = [flag, "-shared", "-fPIC", "-nostdlib"]

@@ -22,7 +22,7 @@ def test_rows_hold_the_bytes_end_to_end(tmp_path, compiler):
         writes += f"fwrite(a{index}, 1, {len(data)}, stdout);"
     source = f"#include <stdio.h>\n{arrays}int main(void) {{ {writes} return 0; }}\n"
     (tmp_path / "a.c").write_bytes(render("full_rows.h.j2") + source.encode())
-    run(tool(compiler), "-std=c99", *STRICT, "a.c", cwd=tmp_path)
+    run(tool(compiler), "-std=c99", *STRICT, "a.c", "-o", "a.out", cwd=tmp_path)
     assert run(tmp_path / "a.out", text=False).stdout == b"".join(SAMPLES)
 
 

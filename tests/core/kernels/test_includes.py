@@ -214,6 +214,8 @@ def test_mistakes_are_named_with_file_and_line(tmp_path, text, message):
 )
 def test_a_missing_header_comes_with_its_fix(tmp_path, spelling, header, fix):
     write_all(tmp_path, {"k/image/main.cl": f"#include {spelling}", header: ""})
+    if "letter case" in fix and (tmp_path / header.upper()).exists():
+        pytest.skip("this file system ignores letter case")
     with pytest.raises(UserError) as error:
         expanded(tmp_path, path="k/image/main.cl")
     assert str(error.value).startswith(f"k/image/main.cl:1: {spelling} is not found; {fix}")

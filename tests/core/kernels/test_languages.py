@@ -125,6 +125,7 @@ def test_a_header_may_bring_the_version(tmp_path, style):
 
 
 @pytest.mark.parametrize("style", STYLES)
+@pytest.mark.not_on_windows("Wine has no graphics adapter")
 def test_wgsl_computes_the_same(tmp_path, style):
     from wgpu.utils.compute import compute_with_buffers
 

@@ -106,6 +106,6 @@ def test_a_constant_key_does_not_let_the_optimiser_decrypt(compiler, tmp_path):
         #include <stdio.h>
         int main(void) {{ return unpack() || !fwrite(out, sizeof out, 1, stdout); }}\n""")
     flags = "-O3", "-funroll-loops", "-DBAKEIN_MAX_LANES=1", "-Dnoinline=used"
-    compile_c([compiler, *flags], "main.c", "-o", "main", folder=tmp_path)
-    assert run(tmp_path / "main").stdout == "Zq7#kW2$"
-    assert not re.search(rb"Zq7#|kW2\$", (tmp_path / "main").read_bytes())
+    compile_c([compiler, *flags], "main.c", "-o", "main.exe", folder=tmp_path)
+    assert run(tmp_path / "main.exe").stdout == "Zq7#kW2$"
+    assert not re.search(rb"Zq7#|kW2\$", (tmp_path / "main.exe").read_bytes())

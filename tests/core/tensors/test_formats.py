@@ -1,3 +1,4 @@
+import gc
 import pickle
 import tracemalloc
 
@@ -75,6 +76,8 @@ def test_a_large_file_is_listed_cast_and_written_without_being_loaded(tmp_path, 
         tracemalloc.stop()
     assert listing < 1 << 20
     assert converting < 48 << 20
+    del tensor
+    gc.collect()  # Windows cannot delete a file that is mapped
     path.unlink()
     (tmp_path / "out.npz").unlink()
 
