@@ -9,6 +9,7 @@ import sys
 if sys.platform == "win32":
     from .windows_status import Status, status
 else:
-    Status, status = os.stat_result, os.stat
+    Status = os.stat_result
+    status = os.stat
 
 __all__ = ["Status", "status"]

@@ -35,6 +35,7 @@ def test_the_wheel_holds_every_file_under_one_name(wheel):
     assert {name for name in zipfile.ZipFile(wheel).namelist() if "-info/" not in name} == ours
 
 
+@pytest.mark.not_on_windows("needs CMake, and a POSIX virtual environment")
 def test_doit_watch_and_cmake_work_from_the_wheel(wheel, project, tmp_path, monkeypatch):
     venv = tmp_path / "venv"
     run(sys.executable, "-m", "venv", "--without-pip", venv)

@@ -27,6 +27,7 @@ source = "weights/*.npy"
 source = "logo.bin"
 """
 TASKS = ["kernels:gpu", "tuning:tuned", "params:net", "blobs:logo"]
+KILLED = 9 if WINDOWS else -9  # a process's status after `os.kill(pid, 9)`
 BLOB = '[blobs.logo]\nsource = "logo.bin"\n'
 
 
@@ -133,7 +134,7 @@ class Watch:
         def matches():
             try:
                 return self.project.outputs() == expected
-            except FileNotFoundError:  # a temporary file came and went
+            except (FileNotFoundError, PermissionError):  # a file was being replaced
                 return False
 
         eventually(matches, self.log)

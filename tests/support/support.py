@@ -34,6 +34,8 @@ def run(*command, ok=True, env=None, text=True, timeout=300, **options):
     """Run a program, and insist that it succeeds (`ok`), fails, or (None) does either."""
     environment = {**os.environ, **(env or {})}
     words = [str(word) for word in command]
+    if WINDOWS and words[0] == "sh":
+        pytest.skip("needs a POSIX shell")
     if WINDOWS and words[0] in MINGW:
         result = run_on_linux(mingw_command(*words), text=text, timeout=timeout, **options)
     else:

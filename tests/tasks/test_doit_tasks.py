@@ -6,7 +6,7 @@ import time
 import pytest
 
 from engine_support import BLOB, CONFIG, TASKS, add_to_dodo, clean_build, fill, kernel, npy
-from support import FIXTURES, KEY, SCRIPTS, Project, run
+from support import FIXTURES, KEY, SCRIPTS, WINDOWS, Project, run
 
 
 @pytest.fixture
@@ -87,14 +87,23 @@ def test_a_repo_may_have_its_own_core_and_tasks(project):
     assert project.ran() == TASKS
 
 
-OWN_TASKS = """
+COPY = """
+import os, shutil
+def copy(source, to):
+    os.makedirs(os.path.dirname(to) or ".", exist_ok=True)
+    shutil.copy(source, to)
+"""
+OWN_TASKS = (
+    COPY
+    + """
 def task_train():
-    return {"actions": ["mkdir -p out", "cp data.txt out/net.bin"], "file_dep": ["data.txt"]}
+    return {"actions": [(copy, ["data.txt", "out/net.bin"])], "file_dep": ["data.txt"]}
 
 def task_compile():
     source = "build/generated/logo/logo.c"
-    return {"actions": [f"cp {source} copy.c"], "file_dep": [source], "targets": ["copy.c"]}
+    return {"actions": [(copy, [source, "copy.c"])], "file_dep": [source], "targets": ["copy.c"]}
 """
+)
 
 
 @pytest.mark.parametrize(
@@ -122,12 +131,12 @@ def test_tasks_are_ordered_by_the_files_that_they_share(project):
     project.configure('[params.net]\nsource = "out/**/*.npy"\n')
     own = """
 def task_compile():
-    return {"actions": ["true"], "file_dep": ["./build/generated/net/net_shard0.c"]}
+    return {"actions": ["echo"], "file_dep": ["./build/generated/net/net_shard0.c"]}
 def task_train():
-    copy = "mkdir -p out/a; cp w.npy out/a"
-    return {"actions": [copy], "file_dep": ["w.npy"], "targets": ["out/a/w.npy"]}
+    action = (copy, ["w.npy", "out/a/w.npy"])
+    return {"actions": [action], "file_dep": ["w.npy"], "targets": ["out/a/w.npy"]}
 """
-    add_to_dodo(project, own)
+    add_to_dodo(project, COPY + own)
     for value in (1, 2):
         project.write("w.npy", npy(value))
         assert project.ran("compile") == ["train", "params:net", "compile"]
@@ -135,7 +144,7 @@ def task_train():
 
 @pytest.mark.parametrize("name", ["blobs", "blobs:logo"])
 def test_result_dep_follows_the_outputs_whoever_built_them(project, name):
-    own = f"def task_link(): return dict(actions=['true'], uptodate=[result_dep('{name}')])\n"
+    own = f"def task_link(): return dict(actions=['echo'], uptodate=[result_dep('{name}')])\n"
     add_to_dodo(fill(project, BLOB), f"from doit.tools import result_dep\n{own}")
     assert [project.ran(), project.ran()] == [["blobs:logo", "link"], []]
     project.write("logo.bin", "BBBB")
@@ -216,6 +225,8 @@ def test_progress_is_plain_in_a_log_and_a_bar_with_colour_on_a_terminal(project)
     assert "% written\n" in logged.stderr
     assert "\x1b" not in logged.stdout + logged.stderr
 
+    if WINDOWS:
+        pytest.skip("the terminal is a POSIX pty")
     project.write("logo.bin", "BBBB")
     in_terminal = "import pty, sys; pty.spawn(sys.argv[1:])"
     command = [sys.executable, "-c", in_terminal, SCRIPTS / "doit"]

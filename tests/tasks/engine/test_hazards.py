@@ -14,6 +14,7 @@ from bakein.tasks.engine import stamps
 from engine_support import (
     BLOB,
     CONFIG,
+    KILLED,
     TASKS,
     add_to_dodo,
     clean_build,
@@ -22,7 +23,7 @@ from engine_support import (
     kernel,
     rewrite_unnoticed,
 )
-from support import REPO, SCRIPTS, Project, run
+from support import REPO, SCRIPTS, WINDOWS, Project, run
 
 OWN_TASK = "def task_own():\n    return {'actions': ['echo own']}\n"
 
@@ -178,7 +179,10 @@ def test_config_edited_in_the_same_second_with_the_same_size(built):
     assert built.ran() == ["blobs:icon"]
 
 
-@pytest.mark.parametrize("signal_name", ["SIGKILL", "SIGTERM", "SIGINT"])
+# On Windows, `os.kill` ends a process at once with any signal.
+@pytest.mark.parametrize(
+    "signal_name", ["SIGTERM"] if WINDOWS else ["SIGKILL", "SIGTERM", "SIGINT"]
+)
 @pytest.mark.parametrize("method", ["write", "publish"])
 def test_killed_in_mid_write_and_input_reverted(built, signal_name, method):
     before = built.outputs()
@@ -193,7 +197,10 @@ def test_killed_in_mid_write_and_input_reverted(built, signal_name, method):
     assert_repairs(built)
 
 
-KILLER = "def task_die():\n    return {'actions': ['kill -9 $PPID'], 'task_dep': ['blobs']}\n"
+KILLER = """import os
+def task_die():
+    return {'actions': [lambda: os.kill(os.getpid(), 9)], 'task_dep': ['blobs']}
+"""
 
 
 def test_sigkill_after_a_task_finished_and_input_reverted(built):
@@ -312,9 +319,10 @@ def test_worker_outlives_a_killed_heavy_job(project):
     killer = "import os, sys\nif '-P' in sys.orig_argv: os.kill(os.getpid(), 9)\n"
     site = project.write("site/sitecustomize.py", killer).parent
     failed = project.doit("-n", "2", env={"PYTHONPATH": str(site)}, ok=False)
-    assert "ended with status -9" in failed.stderr
+    assert f"ended with status {KILLED}" in failed.stderr
 
 
+@pytest.mark.not_on_windows("needs process groups")
 def test_parent_killed_while_its_worker_writes(built):
     built.write("logo.bin", "BBBB")
     sabotage(built, "write", "os.path.exists('began') or (open('began', 'w'), time.sleep(1))")
@@ -336,6 +344,7 @@ def test_ordinary_failure_in_a_parallel_run(project):
     assert project.ran() == ["kernels:gpu"]
 
 
+@pytest.mark.not_on_windows("has no limit on a file's size to stand in for a full disk")
 def test_full_disk(built):
     before = built.outputs()
     built.write("logo.bin", bytes(100_000))

@@ -281,6 +281,7 @@ def test_check_reports_the_original_file_and_line(project, layout):
     assert project.outputs() == good
 
 
+@pytest.mark.not_on_windows("the stand-in for clang is a shell script")
 def test_check_asks_clang_only_about_the_kernels_that_changed(project, monkeypatch):
     log = project.root / "log"
     spy = project.write("spy", f'#!/bin/sh\nhead -1 >> "{log}"\n')

@@ -8,12 +8,14 @@ from pathlib import Path
 
 import pytest
 
+from bakein.core.output import patiently
 from bakein.tasks.watch.events import Events
-from engine_support import BLOB, CONFIG, Watch, add_to_dodo, eventually, fill, kernel
+from engine_support import BLOB, CONFIG, KILLED, Watch, add_to_dodo, eventually, fill, kernel
 from support import run, tool
 
 # Long enough for a wrong round to show, where a test expects that none happens.
 A_WHILE = 0.4
+needs_close_events = pytest.mark.not_on_windows("it does not report that a file was closed")
 
 
 @pytest.fixture
@@ -36,19 +38,19 @@ def in_place(path, text):
 
 
 def like_vim(path, text):
-    backup = path.rename(path.with_name(path.name + "~"))
+    patiently(os.rename, path, backup := path.with_name(path.name + "~"))
     path.write_text(text)
-    backup.unlink()
+    patiently(os.unlink, backup)
 
 
 def rename_over(path, text):
     path.with_name("___tmp___").write_text(text)
-    path.with_name("___tmp___").replace(path)
+    patiently(os.replace, path.with_name("___tmp___"), path)
 
 
 def rename_in_from_outside(path, text):
     path.parents[2].joinpath("outside").write_text(text)
-    path.parents[2].joinpath("outside").replace(path)
+    patiently(os.replace, path.parents[2] / "outside", path)
 
 
 def test_every_style_of_saving_rebuilds_only_what_it_affects(watch, project):
@@ -74,7 +76,7 @@ def test_random_bursts_of_saves_leave_the_bytes_of_a_clean_build(watch, project)
             elif save:
                 save(path, text)
             elif name != kernels[0]:
-                path.unlink()
+                patiently(os.unlink, path)
             time.sleep(pick.choice([0, 0.001, 0.004, 0.01]))
         watch.expect_clean_bytes()
 
@@ -85,7 +87,7 @@ def test_files_and_folders_that_come_and_go(watch, project):
         lambda: project.write("kernels/new/deep/c.cl", kernel(3)),
         lambda: project.write("kernels/new/deep/c.cl", kernel(4)),
         lambda: project.write("kernels/common.h", "#define GAIN 9\n"),
-        lambda: (root / "kernels/a.cl").unlink(),
+        lambda: patiently(os.unlink, root / "kernels/a.cl"),
         lambda: (root / "kernels/new").rename(root / "kernels/renamed"),
         lambda: project.write("kernels/renamed/deep/c.cl", kernel(5)),
         lambda: (shutil.rmtree(root / "kernels"), project.write("kernels/z.cl", kernel(6))),
@@ -144,7 +146,7 @@ def test_it_starts_with_a_broken_config(project):
         watch.expect("blobs:logo")
 
 
-@pytest.mark.parametrize("arguments", [[], ["--poll"]])
+@pytest.mark.parametrize("arguments", [pytest.param([], marks=needs_close_events), ["--poll"]])
 def test_a_slow_write_is_never_baked_in_part(project, arguments):
     with Watch(fill(project, BLOB), *arguments) as watch:
         watch.expect_clean_bytes()
@@ -177,10 +179,11 @@ def test_changes_that_send_no_event_are_swept_up(project, tmp_path):
         time.sleep(A_WHILE)
         (tmp_path / "hard link").write_text("BBBB")
         watch.expect("logo.bin changed")
-        shutil.rmtree(project.output)
+        patiently(shutil.rmtree, project.output)
         watch.expect_clean_bytes()
 
 
+@pytest.mark.not_on_windows("the queue is inotify's")
 def test_events_lost_to_a_full_queue(watch, project):
     capacity = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
     watch.process.send_signal(signal.SIGSTOP)
@@ -191,6 +194,7 @@ def test_events_lost_to_a_full_queue(watch, project):
     watch.expect("logo.bin changed")
 
 
+@pytest.mark.not_on_windows("a mapped file cannot be truncated there")
 def test_it_survives_a_mapped_input_being_truncated(project, monkeypatch):
     truncator = (
         "import os, sys\n"
@@ -216,7 +220,7 @@ def test_a_crash_is_reported_once_and_tried_again_on_the_next_change(project, mo
         time.sleep(A_WHILE)
         project.write("logo.bin", "small")
         watch.expect("blobs:logo")
-        assert watch.log().count("ended with status -9") == 1
+        assert watch.log().count(f"ended with status {KILLED}") == 1
 
 
 def test_large_inputs_are_rebuilt_too(project, without_sweeps):
@@ -230,14 +234,14 @@ def test_large_inputs_are_rebuilt_too(project, without_sweeps):
 def test_run_follows_each_good_round_and_nothing_triggers_itself(project):
     fill(project, f'output = "."\n{BLOB}[blobs.copy]\nsource = "@blobs:logo/logo.c"\n')
     runs = project.root / "runs"
-    with Watch(project, "--run", "echo >> runs") as watch:
-        (project.root / "logo.bin").unlink()
+    with Watch(project, "--run", "echo x>> runs") as watch:
+        patiently(os.unlink, project.root / "logo.bin")
         watch.expect("error")
         project.write("logo.bin", "BBBB")
         watch.expect("blobs:logo, blobs:copy: logo.bin is new")
-        eventually(lambda: runs.read_text() == "\n\n")
+        eventually(lambda: runs.read_text() == "x\nx\n")
         time.sleep(A_WHILE)
-        assert runs.read_text() == "\n\n"
+        assert runs.read_text() == "x\nx\n"
 
 
 def test_run_skips_a_round_that_changed_nothing_and_holds_up_none(project):
@@ -278,11 +282,13 @@ def test_own_tasks_rerun_before_and_after_ours(project):
     project.write("data.txt", "one")
     add_to_dodo(
         project,
+        "import shutil\n"
+        "def copy():\n"
+        "    return open('data.txt').read() != 'bad' and shutil.copy('data.txt', 'logo.bin')\n"
         "def task_train():\n"
-        "    copy = 'grep -v bad data.txt > logo.bin'\n"
         "    return dict(actions=[copy], file_dep=['data.txt'], targets=['logo.bin'])\n"
         "def task_link():\n"
-        "    return dict(actions=['echo >> links'], task_dep=['blobs'], file_dep=['main.c'],\n"
+        "    return dict(actions=['echo x>> links'], task_dep=['blobs'], file_dep=['main.c'],\n"
         "                uptodate=[False])\n",
     )
     project.write("main.c", "")
@@ -295,14 +301,15 @@ def test_own_tasks_rerun_before_and_after_ours(project):
         project.write("main.c", "int x;")
         watch.expect(".  link")
         time.sleep(A_WHILE)
-        assert (project.root / "links").read_text() == "\n" * 3
+        assert (project.root / "links").read_text() == "x\n" * 3
         assert watch.log().count(".  train") == 3
 
 
 def test_one_of_several_own_tasks_fails_and_is_mended(project):
     fill(project, BLOB + 'after = ["x", "y"]\n').write("x", "ok")
     project.write("y", "bad")
-    task = "def task_{0}(): return dict(actions=['grep -q ok {0}'], file_dep=['{0}'])\n"
+    action = "lambda: open('{0}').read() == 'ok'"
+    task = "def task_{0}(): return dict(actions=[" + action + "], file_dep=['{0}'])\n"
     add_to_dodo(project, task.format("x") + task.format("y"))
     with Watch(project) as watch:
         assert project.outputs() == {}
@@ -344,6 +351,7 @@ def test_it_builds_only_the_tasks_that_were_named(project):
 
 
 @pytest.mark.parametrize("program", ["doit", "bakein"])
+@pytest.mark.not_on_windows("Ctrl-C needs a console")
 def test_ctrl_c_stops_it_cleanly(project, program):
     with Watch(fill(project, BLOB), program=program) as watch:
         watch.process.send_signal(signal.SIGINT)
