@@ -1,4 +1,4 @@
-"""Nothing to do, save to output in watch, and many targets."""
+"""Nothing to do, save to output in watch, check, init, and many targets."""
 
 import os
 import random
@@ -16,7 +16,7 @@ from safetensors.numpy import save_file
 from .harness import PATH, Bench, Row, call, remove
 from .inputs import KERNELS, mace_kernel_script, write_kernels
 
-TITLE = "Nothing to do, watch and check"
+TITLE = "Nothing to do, watch, check and init"
 STOCK_DODO = """
 import os, shutil
 
@@ -153,6 +153,16 @@ def case_check(bench: Bench) -> Iterator[Row]:
         (build,) = bench.race(call("bakein build", root), before=remove(root / "build"), repeats=1)
         (check,) = bench.race(call("bakein check", root))
         yield Row(f"`bakein check`, {label}", check, "a clean `bakein build`", build)
+
+
+def case_init(bench: Bench) -> Iterator[Row]:
+    costs = []
+    for count in (500, 5000):
+        (root := bench.scratch / str(count)).mkdir()
+        write_kernels(root, count, size=1000)
+        forget = call("rm -f bakein.toml dodo.py kernels.key .gitignore", root)
+        costs += bench.race(call("bakein init", root), before=forget)
+    yield Row("`bakein init`, 5,000 kernels", costs[1], "10 x the time of 500", 10 * costs[0], 1)
 
 
 def case_many_targets(bench: Bench) -> Iterator[Row]:

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from zlib import crc32
 
+from ..chunks import Chunks, blocks
 from ..digests import Bytes, digest
 from ..tensors.dtypes import DTYPES, DType
 from ..tensors.tensor import Tensor
-from .assets import Chunks
 from .byte_strings import MAX_ROW_BYTES
 from .storage import Storage
 
@@ -77,25 +77,6 @@ def size_in_binary(arrays: Sequence[Array], storage: Storage) -> int:
 def dtype_tag(dtype: DType) -> int:
     """Return the value in `enum bakein_dtype`, which follows from the name and fits 15 bits."""
     return crc32(dtype.name.encode()) & 0x7FFF
-
-
-def blocks(pieces: Iterable[Bytes], size: int) -> Iterator[Bytes]:
-    """Yield the same bytes in blocks of exactly `size`, apart from the last."""
-    held = b""
-    for piece in pieces:
-        view = memoryview(piece)
-        if held:
-            missing = size - len(held)
-            held, view = held + view[:missing], view[missing:]
-            if len(held) < size:
-                continue
-            yield held
-        whole = len(view) - len(view) % size
-        for start in range(0, whole, size):
-            yield view[start : start + size]
-        held = bytes(view[whole:])
-    if held:
-        yield held
 
 
 def _swapped(pieces: Iterable[Bytes], unit: int) -> Iterator[Bytes]:

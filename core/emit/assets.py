@@ -3,11 +3,11 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from ..chunks import Chunks
 from ..digests import Bytes, digest
 from ..files import Files
 from ..output import Output
 
-Chunks = Callable[[], Iterable[Bytes]]  # may be called often, on any thread, or never
 Members = tuple[tuple[str, str], ...]  # each asset's name, and where it comes from
 
 

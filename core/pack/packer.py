@@ -3,10 +3,11 @@
 import hashlib
 import hmac
 import struct
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..chunks import Chunks, blocks
 from ..digests import Bytes, digest
 from ..errors import UserError
 from ..steps import Steps, step_key
@@ -18,8 +19,6 @@ CHUNK_BYTES = 1 << 20
 NONCE_BYTES, TAG_BYTES, LENGTH_BYTES, HASH_BYTES = 12, 16, 4, 16
 _MAX_HELD_BYTES = 32 << 20  # past this, even small messages are read again when they are written
 _MIN_STEP_BYTES = 128 << 10  # a smaller chunk is compressed sooner than a step's file is read
-
-Chunks = Callable[[], Iterable[Bytes]]
 
 
 class Packed(NamedTuple):
@@ -155,21 +154,15 @@ def _even_chunks(size: int, pieces: Iterable[Bytes]) -> Iterator[bytes]:
 
     The chunks are copies, so a mapped file cannot change between hashing and sealing.
     """
-    parts: list[bytes] = []
-    room, seen = CHUNK_BYTES, 0
-    for piece in filter(len, pieces):
-        rest = memoryview(piece).cast("B")
-        if (seen := seen + len(rest)) > size:
-            raise input_changed()
-        while rest:
-            if not room:
-                yield b"".join(parts)
-                parts, room = [], CHUNK_BYTES
-            parts.append(bytes(rest[:room]))
-            rest, room = rest[room:], room - len(parts[-1])
+    seen = 0
+    for block in blocks(pieces, CHUNK_BYTES):
+        if (seen := seen + len(block)) > size:
+            break
+        yield bytes(block)
     if seen != size:
         raise input_changed()
-    yield b"".join(parts)
+    if not size:
+        yield b""
 
 
 def input_changed() -> UserError:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from deflate import crc32
 
+from ...chunks import Chunks
 from ...digests import Bytes
 from ...errors import UserError
 from ..arrays import Array
-from ..assets import Chunks
 from ..storage import Storage
 from . import Places
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...chunks import blocks
 from ...digests import Bytes
-from ..arrays import Array, blocks
+from ..arrays import Array
 from ..storage import Storage
 from . import Places
 from .c_source import Initialiser, c_source

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+from ...chunks import blocks
 from ...digests import Bytes
-from ..arrays import Array, blocks
+from ..arrays import Array
 from ..byte_strings import MAX_ROW_BYTES, string_rows
 from ..storage import Storage
 from . import Places

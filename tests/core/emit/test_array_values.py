@@ -18,7 +18,8 @@ from arrays_support import (
     tensor,
     texts,
 )
-from bakein.core.emit.arrays import Array, blocks, dtype_tag
+from bakein.core.chunks import blocks
+from bakein.core.emit.arrays import Array, dtype_tag
 from bakein.core.emit.encodings.literal import literal_initialiser
 from bakein.core.tensors.dtypes import DTYPES
 from bakein.core.tensors.tensor import Tensor
