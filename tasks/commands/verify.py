@@ -12,7 +12,7 @@ from ...core.files import contents
 from ...core.verify.packages import Member
 from ...core.verify.verdict import Holding, Verdict, judge
 from ...core.wording import counted, printable
-from ..console import paint, say
+from ..console import brief, paint, say
 from ..engine.disk import Disk
 from ..project.config import CONFIG, load_project
 from ..project.project import Project, Target
@@ -85,9 +85,15 @@ def _as_lines(verdict: Verdict) -> Iterator[str]:
         for holding in verdict.holdings:
             if holding.path == path:
                 yield from _holding_lines(holding)
+    # Assets have stretches in common, so one leaked file may show parts of many.
+    shown: dict[tuple[str, str], list[str]] = {}
     for path, (task, name, offset) in verdict.leaks:
-        what = "the key" if name is None else f"plaintext of {name!r}"
-        yield f"{task}: {what} is in {path}, at {offset:#x}"
+        if name is None:
+            yield f"{task}: the key is in {path}, at {offset:#x}"
+        else:
+            shown.setdefault((task, path), []).append(f"{name!r} at {offset:#x}")
+    for (task, path), places in shown.items():
+        yield f"{task}: {path} holds plaintext of {brief(places)}"
 
 
 def _holding_lines(holding: Holding) -> Iterator[str]:
