@@ -39,6 +39,8 @@ class Options(BaseOptions):
             raise OptionError("devices", "MACE has one table; make a target for each device")
         if self.export and self.layout != "c":
             raise OptionError("export", 'needs layout = "c"; MACE declares its own symbols')
+        if self.kernels == "":
+            raise OptionError("kernels", "must name a target, such as gpu for [kernels.gpu]")
         spellings: dict[bytes, str] = {}
         for name, globs in self.devices.items():
             if device_id(name)[:1] in (b"", b"|"):

@@ -327,6 +327,8 @@ def test_a_key_copied_from_a_mace_file_overrides_it(project, name, key):
     [
         ({}, "sources: name at least one"),
         ({"sources": "missing/*"}, "matches no file"),
+        ({"sources": "alike", "kernels": ""}, "kernels: must name a target"),
+        ({"sources": "alike", "export": True, "layout": "mace-1.0"}, "export: needs layout"),
         ({"devices": {"": "alike"}}, "a device needs a name"),
         ({"devices": {"x" * 4001: "alike"}}, "at most 4000 bytes"),
         ({"devices": {"gpu": "alike"}, "layout": "mace-map"}, "MACE has one table"),

@@ -1,8 +1,11 @@
 """Which device gets which result, and what may override what."""
 
+import random
+
 import pytest
 
 from bakein.core.errors import UserError
+from bakein.core.tuning.devices import device_id, without_driver
 from tuning_support import (
     Compiled,
     bake,
@@ -58,6 +61,19 @@ def test_spellings_of_a_name_are_one_device(project):
     for device in ["Intel(R) UHD 63.0", "Intel(R) UHD 6.30 x", "Intel(R) UHD 6", "|", "è"]:
         assert table.find("scale", device) is None
     assert table.find("scale", "é") == [2]
+
+
+def test_the_c_code_splits_names_as_the_build_does(project):
+    rng = random.Random(0)
+    names = ["".join(rng.choices("aA1é _-|", k=rng.randrange(6))) for _ in range(3000)]
+    ids = sorted(
+        {without_driver(device_id(name)) for name in names[:60] if "|" not in name} - {b""}
+    )
+    runs = [(device.decode(), "8", {"W": index}, 1.0) for index, device in enumerate(ids)]
+    bake(project, sources=write(project, a=stored_results(*runs)))
+    table, answers = Compiled(project), {device: [index] for index, device in enumerate(ids)}
+    for name in names:
+        assert table.find("scale", name) == answers.get(without_driver(device_id(name))), name
 
 
 def test_a_driver_version_is_tried_before_the_device_alone(project):
