@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..errors import UserError
-from .lexer import count_lines
+from .lexer import count_lines, match_directives
 
 MAX_NESTED_IFS = 200
 
@@ -57,7 +57,7 @@ class Guard(NamedTuple):
 def find_directives(logical: bytes) -> Iterator[Directive]:
     """Yield the directives that matter for resolving includes."""
     offset, line = 0, 1
-    for found in _DIRECTIVE.finditer(b"\n" + logical):
+    for found in match_directives(_DIRECTIVE, b"\n" + logical):
         start, end = found.span()
         first = line + count_lines(logical[offset:start])
         offset, line = end, first + count_lines(found[0])

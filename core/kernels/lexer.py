@@ -3,10 +3,13 @@
 import codecs
 import re
 from binascii import a2b_hex, b2a_hex
+from collections.abc import Iterator
 from functools import cache
 
 from ..errors import UserError
 from .languages import Language
+
+MAX_DIRECTIVES = 500_000  # in one file; each takes far more memory than its text
 
 _TRIGRAPHS = dict(zip(b"=/'()!<>-", b"#\\^[]|{}~", strict=True))
 _TRIGRAPH = re.compile(rb"\?\?([=/'()!<>-])")
@@ -83,6 +86,14 @@ def logical_lines(text: bytes, language: Language) -> bytes:
     if language.comments_continue:
         return _drop_comments(_join_lines(text, language), language)
     return _join_lines(_drop_comments(text, language), language)
+
+
+def match_directives(pattern: re.Pattern[bytes], text: bytes) -> Iterator[re.Match[bytes]]:
+    """Yield each match of a pattern for directives, up to the limit."""
+    for count, found in enumerate(pattern.finditer(text)):
+        if count == MAX_DIRECTIVES:
+            raise UserError(f"has more than {MAX_DIRECTIVES:,} directives, which is the limit")
+        yield found
 
 
 def count_lines(text: bytes) -> int:

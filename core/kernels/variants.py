@@ -15,6 +15,7 @@ from ..globs import fits
 from ..named_files import named_files
 
 MAX_VARIANTS = 100_000
+MAX_DEFINES = 10_000_000  # of all variants together
 
 _KEYS = ("source", "name", "defines", "flags")
 _MACRO = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?", re.ASCII)
@@ -128,10 +129,17 @@ def _define_values(macro: str, given: Any) -> list[str]:
     # A boolean is refused: `#ifdef`, `#if` and `bool b =` would each want another spelling.
     return [
         str(value)
-        if type(value) is int or (type(value) is float and math.isfinite(value))
+        if _is_number(value)
         else _one_line(f"a value of {macro} that is not a number", value)
         for value in values
     ]
+
+
+def _is_number(value: Any) -> bool:
+    """Return whether this is a finite float, or an integer of up to 64 bits as in TOML."""
+    if type(value) is int:
+        return value.bit_length() <= 64
+    return type(value) is float and math.isfinite(value)
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -150,12 +158,14 @@ def _expand(rules: list[Rule], short_names: dict[str, str]) -> Iterator[Variant]
         by_name[name].append(path)
     sources = dict.fromkeys(rule.source for rule in rules)
     matches = {source: by_name.get(source) or _matching(source, short_names) for source in sources}
-    count = sum(len(matches[r.source]) * math.prod(map(len, r.defines.values())) for r in rules)
-    if count > MAX_VARIANTS:
+    counts = [len(matches[r.source]) * math.prod(map(len, r.defines.values())) for r in rules]
+    if sum(counts) > MAX_VARIANTS:
         raise UserError(f"the list stands for more than {MAX_VARIANTS:,} variants, the limit")
+    if sum(n * len(rule.defines) for n, rule in zip(counts, rules, strict=True)) > MAX_DEFINES:
+        raise UserError(f"the variants have more than {MAX_DEFINES:,} defines in all, the limit")
     for rule in rules:
-        for path, values in product(matches[rule.source], product(*rule.defines.values())):
-            defines = tuple(zip(rule.defines, values, strict=True))
+        choices = ([(macro, value) for value in values] for macro, values in rule.defines.items())
+        for path, defines in product(matches[rule.source], product(*choices)):
             yield Variant(_name(rule, short_names[path], defines), path, defines, rule.flags)
 
 

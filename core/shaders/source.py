@@ -10,7 +10,7 @@ from ..digests import digest
 from ..errors import UserError, about
 from ..files import Files
 from ..kernels.languages import GLSL, Language, dialect_of
-from ..kernels.lexer import count_lines, logical_lines, minify, normalise
+from ..kernels.lexer import count_lines, logical_lines, match_directives, minify, normalise
 
 MAX_SOURCE_BYTES = 64 << 20
 MAX_NESTING = 64  # of conditionals in one file; glslc allows no more either
@@ -134,7 +134,7 @@ def _split(text: bytes, label: bytes) -> Iterator[tuple[int, Piece]]:
 
     # Each match starts with the line break before it, so the first line needs one too.
     text, end = b"\n" + text, 0
-    for found in [*_DIRECTIVE.finditer(text), None]:
+    for found in [*match_directives(_DIRECTIVE, text), None]:
         code = text[end : found and found.start()]
         if code.strip():
             yield piece(b"", code[1:])
