@@ -48,7 +48,7 @@ class Tracer:
 
     def install(self) -> None:
         for name, module in sorted(sys.modules.items()):  # importing these again searches nowhere
-            if "." not in name and getattr(module, "__file__", None) and _is_library(name):
+            if getattr(module, "__file__", None) and _is_library(name):
                 self._note("library", name, None)
         sys.meta_path.insert(0, self)
         sys.addaudithook(self._audit)
@@ -217,7 +217,8 @@ def _ignored_folders() -> list[str]:
 
 
 def _is_library(name: str) -> bool:
-    return not (name in sys.stdlib_module_names or name.startswith("_") or name == _PACKAGE)
+    is_top_level = "." not in name and not name.startswith("_")
+    return is_top_level and name not in sys.stdlib_module_names and name != _PACKAGE
 
 
 def _is_importing(event: str) -> bool:

@@ -1,11 +1,14 @@
 """A user's transform: when it runs, what counts as its input, and how it fails."""
 
+import shutil
 import sys
 
 import h5py
 import numpy as np
 import pytest
 from gguf import GGMLQuantizationType as Kind
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
 from bakein.tasks.cli import main
@@ -301,3 +304,21 @@ def test_cmake_notices_an_edit_to_a_module(transform, project):
         helper.write_text(f"N = {value}")
         run(tool("cmake"), "--build", "tree")
         run(project.root / "tree" / "app", ok=value == 22222)
+
+
+PATH_PARTS = ["a", "n.txt", "/", "..", "tools", "[", "*", " ", "é", "\udcff", "\0", "\\", "x" * 300]
+CALLS = ["open({}).close()", "os.listdir({})", "os.path.exists({})", "os.getenv({})"]
+CALLS += ["os.fsencode({})", "__import__({})", "{}"]
+PATHS = st.lists(st.sampled_from(PATH_PARTS), max_size=4).map(lambda parts: "".join(["./", *parts]))
+
+
+@settings(max_examples=settings().max_examples // 25)
+@given(st.lists(st.tuples(st.sampled_from(CALLS), PATHS), min_size=30, max_size=30))
+def test_whatever_it_looks_at_its_trace_holds_until_an_edit(transform, project, calls):
+    lines = ["import contextlib, os"]
+    lines += [f"with contextlib.suppress(Exception): {c.format(ascii(path))}" for c, path in calls]
+    shutil.rmtree(project.root / "build", ignore_errors=True)
+    transform.adds("int(open('n.txt').read())", "\n    ".join(lines))
+    for value, runs in [(11111, True), (11111, False), (22222, True)]:
+        project.write("n.txt", str(value))
+        transform.builds(value, runs)
