@@ -42,6 +42,15 @@ def contents(path: str, map_from: float = MAP_FROM) -> Bytes:
         return file.readall()
 
 
+def decode_text(data: bytes, path: str) -> str:
+    """Return a file's bytes as UTF-8 text, without a BOM."""
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UserError("is not UTF-8 text; save it as UTF-8", path, line) from None
+
+
 def relative(path: str, start: str) -> str:
     """Return `path` as seen from the folder `start`, with `/`; absolute if on another drive."""
     same_drive = os.path.splitdrive(path)[0].lower() == os.path.splitdrive(start)[0].lower()
@@ -91,11 +100,7 @@ class Files:
 
     def text(self, path: str) -> str:
         """Return the file as UTF-8 text, without a BOM."""
-        try:
-            return self.read(path).decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise UserError("is not UTF-8 text; save it as UTF-8", path, line) from None
+        return decode_text(self.read(path), path)
 
     def digest(self, path: str) -> str:
         """Return the file's digest. A build knows it without reading an unchanged file."""

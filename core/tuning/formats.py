@@ -8,7 +8,7 @@ from typing import Any
 
 from ..documents import parse_json, parse_toml
 from ..errors import UserError, about
-from ..files import Files
+from ..files import Files, decode_text
 from . import clblast, kernel_tuner_cache, kernel_tuner_results, mace, paddle_lite, t4, typed
 from .objectives import Directions
 from .table import Format, Table, damage
@@ -80,10 +80,7 @@ def _parse(data: bytes, path: str, directions: Directions) -> list[Table]:
         raise damage(0, "it does not begin as MACE's or Paddle-Lite's tuning files do")
     if cache := kernel_tuner_cache.read_in_batches(data, directions):
         return [cache]
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise UserError("is not UTF-8 text; save it as UTF-8") from None
+    text = decode_text(data, path)
     if text.lstrip().startswith("{") or name.endswith(".json"):
         return _parse_json(text, path, directions)
     return [Table("toml", typed.read(parse_toml(text, path)))]
