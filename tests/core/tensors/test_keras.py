@@ -1,10 +1,13 @@
 """HDF5's layouts and links. The files that Keras itself wrote are in test_checkpoints.py."""
 
+import os
+
 import h5py
 import numpy as np
 import pytest
 
 from bakein.core.errors import UserError
+from bakein.core.tensors.formats.keras.child import run_in_child
 from checkpoint_support import CHECKPOINTS, save_zip
 from weights_support import assert_holds, noise, read, refusal
 
@@ -72,3 +75,26 @@ def test_a_damaged_heap_of_strings_is_refused_rather_than_read_for_ever(tmp_path
     data[first_object : first_object + 16] = bytes(16)
     (tmp_path / "w.h5").write_bytes(data)
     assert "heap of strings" in refusal(tmp_path / "w.h5")
+
+
+def test_the_number_that_tensorflow_adds_to_a_rebuilt_layers_scope_is_dropped(tmp_path):
+    with h5py.File(tmp_path / "w.h5", "w") as file:
+        file["conv_3/conv_3_1/kernel:0"] = W
+        file["block/block_1/kernel:0"] = file["block/block_2/kernel:0"] = W  # a nested model
+    names = {"conv_3.kernel", "block.block_1.kernel", "block.block_2.kernel"}
+    assert set(read(tmp_path / "w.h5")) == names
+
+
+@pytest.mark.parametrize(
+    "body", ["os.abort()", "sys.modules['__main__'].MAX_SECONDS = 0.1; yield; time.sleep(50)"]
+)
+def test_a_crash_or_a_hang_of_the_parser_is_only_an_error(tmp_path, monkeypatch, body):
+    (tmp_path / "faulty.py").write_text(f"import os, sys, time\ndef parse(data): {body}")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.chdir(tmp_path)  # for any core dump
+    with pytest.raises(UserError, match="crashed or hung"):
+        list(run_in_child("faulty", "parse", memoryview(b"")))
+
+
+def test_a_command_that_reads_a_keras_file_ends_cleanly(project):
+    assert "stem.kernel" in project.bakein("inspect", str(CHECKPOINTS / "keras2.h5")).stdout

@@ -21,6 +21,7 @@ _WEIGHTS = {
     r"((lstm|gru|simple_rnn)_)?cell": ("kernel recurrent_kernel", "kernel recurrent_kernel bias"),
     r"batch_normalization": (
         "moving_mean moving_variance",
+        "0 moving_mean moving_variance",  # the file does not say if the first is gamma or beta
         "gamma beta moving_mean moving_variance",
     ),
     r"(layer|group)_normalization": ("gamma beta",),
@@ -28,6 +29,7 @@ _WEIGHTS = {
     r"embedding": ("embeddings",),
     r"p_re_lu": ("alpha",),
 }
+_NUMBER = re.compile(r"_[0-9]+$")
 _NUMBERED = re.compile(r"(?:(.*)/)?vars/([0-9]+)")
 
 
@@ -37,10 +39,10 @@ def name_by_layer(tensors: Sequence[Tensor], labels: Mapping[str, str]) -> list[
     for tensor in tensors:
         if found := _NUMBERED.fullmatch(tensor.name):
             layers[found[1] or ""][found[2]] = tensor
-    names = {tensor.name: _legacy_name(tensor.name) for tensor in tensors}
+    names = _legacy_names([tensor.name for tensor in tensors])
     scales = set()
     for layer, weights in layers.items():
-        prefix, known = _layer_names(layer, labels), _weight_names(layer, weights)
+        prefix, known = _layer_names(layer, labels), _weight_names(layer, weights, labels)
         for number, tensor in weights.items():
             names[tensor.name] = ".".join([*prefix, known.get(number, number)])
             if known.get(number, "").endswith("_scale"):
@@ -54,12 +56,20 @@ def name_by_layer(tensors: Sequence[Tensor], labels: Mapping[str, str]) -> list[
     ]
 
 
-def _legacy_name(path: str) -> str:
-    """Return `dense.kernel` for `model_weights/dense/sequential/dense/kernel:0`."""
-    layer, *rest = re.sub(r"^model_weights/|:[0-9]+$", "", path).split("/")
-    if layer in rest[:-1]:  # the weight's own name repeats the layer's, after the model's
-        rest = rest[rest.index(layer) + 1 :]
-    return ".".join(["optimizer" if layer == "optimizer_weights" else layer, *rest])
+def _legacy_names(paths: Sequence[str]) -> dict[str, str]:
+    """Return `dense.kernel` for `model_weights/dense/sequential/dense/kernel:0`, and so on."""
+    parts = {path: re.sub(r"^model_weights/|:[0-9]+$", "", path).split("/") for path in paths}
+    scopes = defaultdict(set)
+    for layer, *rest in parts.values():
+        scopes[layer].add(rest[0] if len(rest) > 1 else "")
+    names = {}
+    for path, (layer, *rest) in parts.items():
+        if layer in rest[:-1]:  # the weight's own name repeats the layer's, after the model's
+            rest = rest[rest.index(layer) + 1 :]
+        elif len(rest) > 1 and len(scopes[layer]) == 1 and _NUMBER.sub("", rest[0]) == layer:
+            rest = rest[1:]  # TensorFlow numbers that repeat when a model is built again
+        names[path] = ".".join(["optimizer" if layer == "optimizer_weights" else layer, *rest])
+    return names
 
 
 def _layer_names(path: str, labels: Mapping[str, str]) -> list[str]:
@@ -73,9 +83,16 @@ def _layer_names(path: str, labels: Mapping[str, str]) -> list[str]:
     return names
 
 
-def _weight_names(layer: str, weights: Mapping[str, Tensor]) -> dict[str, str]:
+def _weight_names(
+    layer: str, weights: Mapping[str, Tensor], labels: Mapping[str, str]
+) -> dict[str, str]:
     """Return the name for each weight's number, if the layer is of a standard class."""
-    kind = re.sub(r"^_|_[0-9]+$", "", layer.rpartition("/")[2])
+    parent, _, saved_as = layer.rpartition("/")
+    kind = _NUMBER.sub("", saved_as).removeprefix("_")
+    if parent.rpartition("/")[2] != "layers":
+        # It is saved under an attribute's name. Its own name, if Keras chose that, is its class.
+        label = _NUMBER.sub("", labels.get(f"{layer}/vars", ""))
+        kind = label if any(re.fullmatch(pattern, label) for pattern in _WEIGHTS) else kind
     is_quantised = "0" in weights and weights["0"].dtype.name == "int8"
     for pattern, choices in _WEIGHTS.items():
         for names in map(str.split, choices if re.fullmatch(pattern, kind) else ()):
