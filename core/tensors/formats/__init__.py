@@ -20,9 +20,10 @@ class Format(NamedTuple):
     magic: bytes | None = None  # a pattern for the first bytes, tried when no suffix is known
 
 
-INDEX = ".index.json"
+INDEX, KERAS_INDEX = ".index.json", ".weights.json"
 SHARD_SUFFIXES = (".safetensors", ".bin", ".pt", ".pth", ".pdparams")
 FORMATS = (
+    Format(".keras.reader", (KERAS_INDEX,)),
     Format(".index", (INDEX,), rb'\s*\{.*"(?:total_size|weight_map)"'),
     Format(".safetensors", (".safetensors",), rb'.{4}\0{4}\{\s*"'),
     Format(".npy", (".npy",), rb"\x93NUMPY"),
@@ -83,12 +84,17 @@ def refuse_folder(files: Files, path: str) -> None:
         raise UserError(f"is a folder, and not a Paddle model; {fix}", path)
 
 
-def _without_shards(paths: Sequence[str]) -> Iterator[str]:
-    """Yield one glob's matches, except possible shards in a folder whose index also matched."""
-    indexed = {posixpath.dirname(path) for path in paths if path.lower().endswith(INDEX)}
-    for path in paths:
-        if posixpath.dirname(path) not in indexed or not path.lower().endswith(SHARD_SUFFIXES):
-            yield path
+def _without_shards(paths: Sequence[str]) -> list[str]:
+    """Return one glob's matches, except possible shards in a folder whose index also matched."""
+    kept = list(paths)
+    for index, shards in ((INDEX, SHARD_SUFFIXES), (KERAS_INDEX, ".weights.h5")):
+        indexed = {posixpath.dirname(path) for path in paths if path.lower().endswith(index)}
+        kept = [
+            path
+            for path in kept
+            if posixpath.dirname(path) not in indexed or not path.lower().endswith(shards)
+        ]
+    return kept
 
 
 def _without_later_parts(files: Files, paths: Collection[str]) -> Iterator[str]:

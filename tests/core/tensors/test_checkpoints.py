@@ -1,10 +1,13 @@
 """Files that PyTorch, Paddle and Keras really wrote, against what each library says they hold."""
 
 import hashlib
+import io
 import json
 import pickle
 import shutil
+import struct
 import sys
+import tarfile
 import zipfile
 
 import ml_dtypes
@@ -19,7 +22,7 @@ from checkpoint_support import CHECKPOINTS, EDITS, assert_survives, edited, memb
 from support import run
 from weights_support import assert_holds, noise, read, refusal
 
-RECORDED = sorted(path.stem for path in CHECKPOINTS.glob("*.json"))
+RECORDED = sorted(path.stem for path in CHECKPOINTS.glob("*.json") if path.with_suffix("").exists())
 
 
 def summary(path):
@@ -135,6 +138,60 @@ def test_a_lone_array_is_named_after_its_file_and_an_object_array_is_refused(tmp
     assert "object" in refusal(tmp_path / "w.pkl")
 
 
+def test_one_shard_of_a_keras_model_is_refused_and_a_glob_reads_the_index():
+    assert "sharded.weights.json" in refusal(CHECKPOINTS / "sharded_00000.weights.h5")
+    files = Files(str(CHECKPOINTS))
+    found = read_all(files, [*files.glob("sharded*.h5"), "sharded.weights.json"])
+    assert {tensor.name for tensor in found} == set(recorded("sharded.weights.json"))
+
+
+@pytest.mark.parametrize("protocol", [2, 3])
+def test_the_slices_of_a_large_paddle_parameter_are_joined(tmp_path, protocol):
+    whole, path = noise("f4", (5, 300)), tmp_path / "w.pdparams"
+    saved = {"b": whole[0], "w@@.0": whole.ravel()[:1000], "w@@.1": whole.ravel()[1000:]}
+    saved["UnpackBigParamInfor@@"] = {"w": {"OriginShape": (5, 300), "slices": ["w@@.0", "w@@.1"]}}
+    path.write_bytes(pickle.dumps(saved, protocol))
+    assert_holds(path, {"b": whole[0], "w": whole})
+    del saved["w@@.1"]
+    path.write_bytes(pickle.dumps(saved, protocol))
+    assert "slices of 'w'" in refusal(path)
+
+
+def save_tar(path, edit=lambda data: data):
+    """Write what PyTorch 0.1 did: `w` is a transposed view, and `p` a Parameter of a part."""
+
+    def record(key, other, kind):  # (key, other, torch.kind)
+        parts = (pickle.dumps(value, 0)[:-1] for value in (key, other))
+        return b"(%b%bctorch\n%b\nt." % (*parts, kind)
+
+    def dumps(value):
+        return pickle.dumps(value, 2)
+
+    storage = record(10, "cpu", b"FloatStorage") + struct.pack("<q6f", 6, *range(6))
+    view = record(20, 10, b"FloatTensor") + struct.pack("<i4x5q", 2, 3, 2, 1, 3, 0)
+    part = record(21, 11, b"FloatTensor") + struct.pack("<i4x3q", 1, 2, 1, 1)
+    parameter = b"ctorch.nn.parameter\nParameter\n)R(P21\nNN\x88\x89tb"
+    parts = {
+        "sys_info": dumps({"protocol_version": 1000, "little_endian": True}),
+        "pickle": b"\x80\x02}(Vw\nP20\nVp\n%bu." % parameter,
+        "tensors": dumps(2) + view + part,
+        "storages": dumps(1) + storage + dumps([(11, 10, 3, 3)]),
+    }
+    with tarfile.open(path, "w") as archive:
+        for name, data in parts.items():
+            info, data = tarfile.TarInfo(name), edit(data)
+            info.size, info.mtime = len(data), 0.5
+            archive.addfile(info, io.BytesIO(data))
+    return path
+
+
+def test_pytorchs_first_format_which_is_a_tar_archive(tmp_path):
+    expected = {"w": np.float32([[0, 3], [1, 4], [2, 5]]), "p": np.float32([4, 5])}
+    assert_holds(path := save_tar(tmp_path / "w.pth"), expected)
+    (tmp_path / "cut.pth").write_bytes(path.read_bytes()[:3000])
+    assert "cut short" in refusal(tmp_path / "cut.pth")
+
+
 def test_listing_a_checkpoint_imports_neither_numpy_nor_torch():
     script = (
         "import sys; from bakein.core.files import Files;"
@@ -142,7 +199,7 @@ def test_listing_a_checkpoint_imports_neither_numpy_nor_torch():
         "assert all(read_tensors(Files(), path) for path in sys.argv[1:]);"
         "assert not {'numpy', 'torch'} & set(sys.modules)"
     )
-    names = ["views.pt", "training.ckpt", "module-legacy.pt", "protocol-2.pdparams"]
+    names = ["views.pt", "training.ckpt", "module-legacy.pt", "protocol-2.pdparams", "keras2.h5"]
     run(sys.executable, "-c", script, *(CHECKPOINTS / name for name in names))
 
 
@@ -151,11 +208,21 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("damaged")
 
 
-@pytest.mark.parametrize("name", ["views-legacy.pth", "protocol-2.pdparams", "traced.pt"])
+@pytest.mark.parametrize(
+    "name", ["views-legacy.pth", "protocol-2.pdparams", "traced.pt", "dumped-4.pkl"]
+)
 @given(edits=EDITS)
 def test_a_damaged_file_gives_whole_tensors_or_an_error(folder, name, edits):
     (folder / name).write_bytes(edited((CHECKPOINTS / name).read_bytes(), edits))
     assert_survives(folder / name)
+
+
+@given(edits=EDITS)
+def test_a_damaged_tar_archive_gives_whole_tensors_or_an_error(folder, edits):
+    data = save_tar(folder / "sound.pth").read_bytes()
+    (folder / "outer.pth").write_bytes(edited(data, edits))
+    assert_survives(folder / "outer.pth")
+    assert_survives(save_tar(folder / "inner.pth", lambda part: edited(part, edits)))
 
 
 @pytest.mark.parametrize("name", ["views.pt", "quantised-module.pt", "training.ckpt"])

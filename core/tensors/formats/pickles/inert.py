@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ....errors import UserError
-from .opcodes import make_safe
+from .opcodes import SafePickle, make_safe
 
 MAX_DEPTH = 200
 _STEPS_PER_OPCODE, _FREE_STEPS = 8, 100_000
@@ -78,29 +78,35 @@ class Pickle(NamedTuple):
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, code: bytearray, buffers: list[memoryview], budget: Budget) -> None:
+    def __init__(self, safe: SafePickle, budget: Budget, tensors: dict[str, Inert]) -> None:
         # Latin-1 keeps every byte of the strings in which Python 2 stored arrays.
-        super().__init__(io.BytesIO(code), encoding="latin-1", buffers=buffers)
+        super().__init__(io.BytesIO(safe.code), encoding="latin-1", buffers=safe.buffers)
         self.persistent_ids: list[Any] = []
-        self._budget = budget
+        self._budget, self._tensors = budget, tensors
 
     def find_class(self, module: str, name: str) -> Inert:
         return Inert(module, name, (), self._budget)
 
     def persistent_load(self, persistent_id: Any) -> Any:
         match persistent_id:
-            case ("module", Inert() as kind, *_):  # legacy PyTorch adds the source of each class
+            # PyTorch's older formats add the source of each class.
+            case ("module", Inert() as kind, *_) | (Inert() as kind, _, _):
                 return kind
+            case str() if persistent_id in self._tensors:
+                return self._tensors[persistent_id]
         self.persistent_ids.append(persistent_id)
         return Inert("", "persistent_id", (persistent_id,), self._budget)
 
 
-def load(data: memoryview) -> Pickle:
-    """Load the pickle at the start of `data`. Its bytes and long strings are views of `data`."""
+def load(data: memoryview, tensors: dict[str, Inert] | None = None) -> Pickle:
+    """Load the pickle at the start of `data`. Its bytes and long strings are views of `data`.
+
+    `tensors` gives the values of persistent ids, for a format that keeps its tensors elsewhere.
+    """
     try:
         safe = make_safe(data.toreadonly())
         budget = Budget(safe.opcodes)
-        unpickler = _Unpickler(safe.code, safe.buffers, budget)
+        unpickler = _Unpickler(safe, budget, tensors or {})
         return Pickle(unpickler.load(), safe.size, unpickler.persistent_ids, budget)
     except IndexError:
         raise UserError("is cut short or damaged: its pickle ends early") from None

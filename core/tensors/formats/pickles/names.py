@@ -79,6 +79,8 @@ class _Search:
                 return enumerate(value)
             case Inert(name, (wrapped, *_)) if name in _WRAPPERS:
                 return [(_SAME, wrapped)]
+            case Inert("Parameter" | "Variable", (), state=(data, _, _, _, _)):
+                return [(_SAME, data)]  # before PyTorch 0.4; its gradient and flags follow
             case Inert("eval", ("data", scope)):  # how Paddle pickles a LoDTensor
                 return [(_SAME, fields(scope).get("data"))]
             case Inert(
@@ -88,8 +90,12 @@ class _Search:
                 # A subclass of Tensor has data of its own, or else wraps other tensors.
                 wraps = rebuild.name == "_rebuild_wrapper_subclass"
                 return [(_SAME, state if wraps else rebuild(*args))]
+            case Inert("OptimizedModule", (original, *_)):  # from torch.compile
+                return [("_orig_mod", original)]
+            case Inert("reduce_graph_module", (attributes, *_)):  # from torch.fx
+                return self._module_children(value, fields(attributes))
             case Inert() if "_parameters" in fields(value.state):
-                return self._module_children(value)
+                return self._module_children(value, fields(value.state))
             case Inert(state=tuple() as state) if _is_quantised(value) and len(state) == 15:
                 # A convolution pickles ten settings, then these four values, then its mode.
                 named = dict(zip(_CONVOLUTION_PARTS, state[10:14], strict=True))
@@ -100,9 +106,9 @@ class _Search:
                 return _object_children(value)
         return ()
 
-    def _module_children(self, module: Inert) -> Iterator[tuple[Any, Any]]:
+    def _module_children(self, module: Inert, state: Mapping[str, Any]) -> Children:
         """Yield what `state_dict()` would take from a pickled torch.nn.Module."""
-        state, left_out = fields(module.state), set()
+        left_out = set()
         match state.get("_non_persistent_buffers_set"):
             case (list() as names) | Inert("set", (list() as names,)):
                 self._budget.spend(len(names))

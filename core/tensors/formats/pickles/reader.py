@@ -1,32 +1,36 @@
 """Reads the tensors of a PyTorch checkpoint, a Paddle checkpoint or a pickle of numpy arrays."""
 
+import re
 from dataclasses import replace
 
 from ....errors import UserError
 from ....files import Files
-from ...dtypes import DTYPES
 from ...limits import MAX_EXPANSION
 from ...raw import stem
 from ...tensor import Tensor
 from ..zips import ZIP_MAGIC
+from . import paddle
 from .inert import load
 from .names import Number, named_tensors
 from .numpy_arrays import is_array, read_array
-from .torch_files import LEGACY_MAGIC, Archive, Contents, legacy_contents
+from .torch_files import Archive, Contents
+from .torch_storages import LEGACY_MAGIC, read_legacy
 from .torch_tensors import TorchTensors, scalar
 
+_TAR = re.compile(rb"[^\x80].{256}ustar[\0 ]", re.DOTALL)
 _MAX_REUSE = 64  # tied weights and expanded views make the tensors larger than their file
 
 
 def read(files: Files, path: str) -> list[Tensor]:
+    """Return every tensor and numpy array in the file."""
     data = files.map(path)
     tensors = _read_archive(path, data) if data[:4] == ZIP_MAGIC else _read_pickles(path, data)
     if not tensors:
         raise UserError("is a pickle that holds no tensors or numpy arrays")
     if sum(tensor.nbytes for tensor in tensors) > (limit := MAX_EXPANSION + _MAX_REUSE * len(data)):
         raise UserError(f"its views and shared tensors are over the limit of {limit:,} bytes")
-    if path.lower().endswith((".pdparams", ".pdopt")):
-        tensors = list(map(_from_paddle, tensors))
+    if path.lower().endswith(paddle.SUFFIXES):
+        tensors = list(map(paddle.restore_bfloat16, tensors))
     return _mark_scales(tensors)
 
 
@@ -41,12 +45,18 @@ def _read_archive(path: str, data: memoryview) -> list[Tensor]:
 
 
 def _read_pickles(path: str, data: memoryview) -> list[Tensor]:
-    first = load(data)
-    if first.value == LEGACY_MAGIC:
-        return _tensors(path, legacy_contents(path, data[first.size :]))
-    if first.size < len(data):
+    if _TAR.match(data):
+        from .torch_tar import read_tar  # tarfile is slow to import
+
+        main, storages = read_tar(data)
+    elif (first := load(data)).value == LEGACY_MAGIC:
+        main, storages = read_legacy(data)
+    elif first.size < len(data):
         raise UserError("has data after its pickle; save one dict of arrays in each file")
-    return _tensors(path, Contents(first, TorchTensors(path, {}), {}))
+    else:
+        main, storages = first, {}
+    tensors = _tensors(path, Contents(main, TorchTensors(path, storages), {}))
+    return paddle.join_slices(tensors, main.value)
 
 
 def _tensors(path: str, contents: Contents) -> list[Tensor]:
@@ -60,11 +70,6 @@ def _tensors(path: str, contents: Contents) -> list[Tensor]:
         else:
             tensors += contents.tensors.read(name, call)
     return tensors
-
-
-def _from_paddle(tensor: Tensor) -> Tensor:
-    """Paddle has no uint16 of its own, and saves bfloat16 as that."""
-    return replace(tensor, dtype=DTYPES["bfloat16"]) if tensor.dtype.name == "uint16" else tensor
 
 
 def _mark_scales(tensors: list[Tensor]) -> list[Tensor]:

@@ -1,16 +1,16 @@
-"""PyTorch's two containers: a zip archive and, before release 1.6, a run of pickles."""
+"""PyTorch's zip archive, which `torch.save` and `torch.jit.save` write."""
 
 import re
 from typing import NamedTuple
 
 from ....errors import UserError
 from ..zips import Member, read_members
-from .inert import Inert, Pickle, load
+from .inert import Pickle, load
 from .names import ScriptClasses
 from .strided import whole
-from .torch_tensors import STORAGE_TYPES, Storage, TorchTensors
+from .torch_storages import Storage
+from .torch_tensors import TorchTensors
 
-LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 _MAX_INFLATION = 64  # how much larger than the archive its pickles and code may be
 _SCRIPT_CLASS = re.compile(
     r"^class (\w+)\(Module\):\n +__parameters__ = \[(.*)\]\n +__buffers__ = \[(.*)\]$", re.MULTILINE
@@ -53,7 +53,7 @@ class Archive:
         return Contents(loaded, TorchTensors(self._path, storages, big_endian), self._classes())
 
     def _classes(self) -> ScriptClasses:
-        """Only TorchScript's code says which attributes are parameters and buffers."""
+        """Find each class's parameters and buffers, which only TorchScript's code lists."""
         classes = {}
         for name, member in self._members.items():
             if name.startswith("code/") and name.endswith(".py"):
@@ -67,27 +67,3 @@ class Archive:
         if self._allowance < 0:
             raise UserError(f"would inflate to over {_MAX_INFLATION} times its size, the limit")
         return whole(member.pieces(), member.size)
-
-
-def legacy_contents(path: str, data: memoryview) -> Contents:
-    """Read what follows the magic number: four more pickles, then the storages, little-endian."""
-    pickles = []
-    for _ in range(4):
-        pickles.append(load(data))
-        data = data[pickles[-1].size :]
-    _version, _platform, main, keys = pickles
-    widths = {}
-    for persistent_id in main.persistent_ids:
-        match persistent_id:
-            case ("storage", Inert(kind), str() as key, *_) if kind in STORAGE_TYPES:
-                widths.setdefault(key, STORAGE_TYPES[kind][1])
-    storages = {}
-    for key in keys.value if isinstance(keys.value, list) else ():
-        if not isinstance(key, str) or key not in widths:
-            raise UserError("is damaged: it lists a storage of no known type")
-        end = 8 + widths[key] * int.from_bytes(data[:8], "little")  # the count of elements is first
-        if end > len(data):
-            raise UserError("is cut short: a storage runs past the end of the file")
-        storages[key] = Storage(end - 8, lambda stored=data[8:end]: (stored,))
-        data = data[end:]
-    return Contents(main, TorchTensors(path, storages), {})

@@ -1,61 +1,34 @@
 """The calls that PyTorch pickles a tensor as, read without PyTorch."""
 
 import struct
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from ....errors import UserError
-from ....files import Bytes
 from ...dtypes import DTYPES
 from ...limits import check_shape, unusable
 from ...tensor import Tensor
 from .. import npy
 from .inert import Inert
 from .strided import view
+from .torch_storages import STORAGE_TYPES, Storage, read_embedded
 
-# Each storage class's type, and the bytes of one element.
-STORAGE_TYPES = {
-    f"{kind}Storage": (dtype, DTYPES[dtype].block_bytes if dtype in DTYPES else 1)
-    for kind, dtype in {
-        "Untyped": "uint8",
-        "Bool": "bool",
-        "Byte": "uint8",
-        "Char": "int8",
-        "Short": "int16",
-        "Int": "int32",
-        "Long": "int64",
-        "Half": "float16",
-        "BFloat16": "bfloat16",
-        "Float": "float32",
-        "Double": "float64",
-        "ComplexFloat": "complex64",
-        "ComplexDouble": "complex128",
-        "QInt8": "int8",
-        "QUInt8": "uint8",
-        "QInt32": "int32",
-        "QUInt4x2": "quint4x2",
-        "QUInt2x4": "quint2x4",
-    }.items()
-}
 _FLOAT4_PAIRS = "float4_e2m1fn_x2"
-
-
-class Storage(NamedTuple):
-    size: int  # in bytes
-    pieces: Callable[[], Iterable[Bytes]]
 
 
 def is_tensor(value: Inert) -> bool:
     return value.name.startswith("_rebuild_") and value.module.startswith("torch")
 
 
-class TorchTensors(NamedTuple):
-    """Reads the tensors of one file."""
+class TorchTensors:
+    """Reads the tensors of one file. Its storages are given by the keys that the pickle uses."""
 
-    path: str
-    storages: Mapping[str, Storage]  # by the key that the pickle uses
-    big_endian: bool = False
+    def __init__(
+        self, path: str, storages: Mapping[str, Storage], big_endian: bool = False
+    ) -> None:
+        self._path, self._storages, self._big_endian = path, storages, big_endian
+        self._embedded: dict[int, tuple[Any, dict[str, Storage]]] = {}  # by the id of their bytes
 
     def read(self, name: str, call: Inert) -> list[Tensor]:
         """Return the tensor that a call would rebuild, and then any scales and zero points."""
@@ -67,10 +40,10 @@ class TorchTensors(NamedTuple):
                 "_rebuild_sparse_tensor", (_, (_, _, Inert("Size", (tuple() as shape,)), *_))
             ):
                 why = "is sparse; save it after `.to_dense()`, or leave it out with `exclude`"
-                return [unusable(name, "sparse", shape, self.path, why)]
+                return [unusable(name, "sparse", shape, self._path, why)]
             case Inert("_rebuild_meta_tensor_no_storage", (_, tuple() as shape, *_)):
                 why = "was on the meta device, so it has no data; leave it out with `exclude`"
-                return [unusable(name, "meta", shape, self.path, why)]
+                return [unusable(name, "meta", shape, self._path, why)]
         return [self._plain(name, call)]
 
     def _plain(self, name: str, call: Any) -> Tensor:
@@ -82,23 +55,24 @@ class TorchTensors(NamedTuple):
             ):
                 tensor = self._view(name, storage, offset, shape, strides, dtype)
             case Inert(kind) if kind.startswith("_rebuild_") and "_rebuild_tensor" not in kind:
-                return unusable(name, kind.removeprefix("_rebuild_")[:32], (), self.path)
+                return unusable(name, kind.removeprefix("_rebuild_")[:32], (), self._path)
             case _:
                 raise self._damaged(name)
         if flags and isinstance(flags[0], Inert) and flags[0].items:
             why = "is a conjugated or negated view; save it after `.resolve_conj().resolve_neg()`"
-            return unusable(name, "unresolved", tensor.shape, self.path, why)
+            return unusable(name, "unresolved", tensor.shape, self._path, why)
         return tensor
 
     def _view(
         self, name: str, storage: Any, offset: Any, shape: Any, strides: Any, dtype: str = ""
     ) -> Tensor:
+        storage, storages = self._resolve(storage)
         match storage, shape, strides:
             case (
                 Inert("persistent_id", (("storage", Inert(kind), str() as key, _, _, *part),)),
                 tuple() | list(),
                 tuple() | list(),
-            ) if kind in STORAGE_TYPES and key in self.storages:
+            ) if kind in STORAGE_TYPES and key in storages:
                 dtype = dtype or STORAGE_TYPES[kind][0]
             case _:
                 raise self._damaged(name)
@@ -106,20 +80,33 @@ class TorchTensors(NamedTuple):
             case [(_, int() as start, _)] if type(offset) is int:  # old releases had storage views
                 offset += start
         if dtype == _FLOAT4_PAIRS and shape:
-            pairs = view(self._flat(name, key, "uint8"), offset, shape, strides)
+            pairs = view(self._flat(name, storages[key], "uint8"), offset, shape, strides)
             doubled = check_shape(name, (*shape[:-1], 2 * shape[-1]))
             return replace(pairs, dtype=DTYPES["float4_e2m1fn"], shape=doubled)
         if dtype not in DTYPES or DTYPES[dtype].block_elements > 1:
-            return unusable(name, f"torch.{dtype[:32]}", shape, self.path)
-        return view(self._flat(name, key, dtype), offset, shape, strides)
+            return unusable(name, f"torch.{dtype[:32]}", shape, self._path)
+        return view(self._flat(name, storages[key], dtype), offset, shape, strides)
 
-    def _flat(self, name: str, key: str, dtype_name: str) -> Tensor:
+    def _resolve(self, storage: Any) -> tuple[Any, Mapping[str, Storage]]:
+        """Return a storage's persistent id, and the storages that its key is among."""
+        match storage:
+            case Inert("_load_from_bytes", (Inert("encode", (str() | memoryview() as saved, _)),)):
+                is_text = True
+            case Inert("_load_from_bytes", (str() | memoryview() as saved,)):
+                is_text = False
+            case _:
+                return storage, self._storages
+        if id(saved) not in self._embedded:
+            self._embedded[id(saved)] = read_embedded(saved, is_text)
+        return self._embedded[id(saved)]
+
+    def _flat(self, name: str, storage: Storage, dtype_name: str) -> Tensor:
         """Return a whole storage, as little-endian elements of the given type."""
-        storage, dtype = self.storages[key], DTYPES[dtype_name]
+        dtype = DTYPES[dtype_name]
         pieces, code = storage.pieces, dtype.storage[1:]
-        if self.big_endian:
+        if self._big_endian:
             header = npy.Header(0, ">", code, False, (storage.size // int(code[1:]),))
-            pieces = npy.stored_tensor(self.path, name, header, storage.size, pieces).pieces
+            pieces = npy.stored_tensor(self._path, name, header, storage.size, pieces).pieces
         return Tensor(name, dtype, (storage.size // dtype.block_bytes,), pieces)
 
     def _quantisation(self, name: str, scheme: Any) -> list[Tensor]:
