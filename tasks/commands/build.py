@@ -1,12 +1,8 @@
 """`bakein build`: the same targets as doit builds, with no dodo.py and a quicker start."""
 
-import os
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
 
-from ...core.errors import UserError, about
-from ...core.files import Files
-from ...core.output import write_file
+from ...core.errors import about
 from ..console import say
 from ..engine.builder import Builder
 from ..engine.disk import Disk
@@ -15,6 +11,7 @@ from ..project.project import Project, Target
 from .bazel_folders import fill_folders, substitute_encodings
 from .depfile import remove_depfile, write_depfile
 from .flat_folder import flat_names, link_into
+from .listing import check_listing, listing, save_listing
 from .selection import add_selection, selected, warn_of_doit_tasks
 
 
@@ -41,19 +38,15 @@ def run(args: Namespace) -> int:
 def _list(args: Namespace) -> bool:
     _, targets = selected(args)
     if args.listed:
-        write_file(args.listed, [_listing(targets).encode()])
-    say("\n".join(flat_names(targets)) if args.flat else _listing(targets))
+        save_listing(args.listed, targets)
+    say("\n".join(flat_names(targets)) if args.flat else listing(targets))
     return True
 
 
 def _build(args: Namespace) -> bool:
     project, targets = selected(args)
-    if args.listed and Files().read(args.listed) != _listing(targets).encode():
-        with suppress(OSError):
-            os.utime(args.config)  # build systems configure again when it is newer
-        raise UserError(
-            "gives other files than when this build was configured; build again", args.config
-        )
+    if args.listed:
+        check_listing(args.listed, targets, args.config)
     builders = _builders(project, targets)
     if (rebuilt := _update(builders)) is None:
         return False
@@ -92,7 +85,3 @@ def _update(builders: list[Builder]) -> int | None:
                 return None
             count += 1
     return count
-
-
-def _listing(targets: list[Target]) -> str:
-    return "\n".join(f"{target.name}/{name}" for target in targets for name in target.known_files())

@@ -29,7 +29,7 @@ def write_depfile(path: str, project: Project, builders: list[Builder], rebuilt:
         for builder in builders
         for name, content in builder.outputs().items()
     }
-    seen = _marks_in(path)
+    seen = set(_OUTPUT_MARK.findall(_earlier_rule(path)))
     if seen == outputs.keys() and not rebuilt:
         return
     # A folder restored from a cache has old times, which would hide its bytes from the compiler.
@@ -44,19 +44,24 @@ def write_depfile(path: str, project: Project, builders: list[Builder], rebuilt:
 
 
 def remove_depfile(path: str) -> None:
-    with about(path), suppress(FileNotFoundError):
-        if os.path.isfile(path):
-            os.unlink(path)
+    """Remove the depfile of an earlier build, but no other file that has its name."""
+    with suppress(UserError, OSError):  # the build has failed, and that is the error to show
+        _earlier_rule(path)
+        os.unlink(path)
 
 
-def _marks_in(path: str) -> set[str] | None:
-    """Return the outputs' marks in an earlier depfile, or None if there is no such file."""
+def _earlier_rule(path: str) -> str:
+    """Return the text of an earlier depfile, if any. Refuse any other file that is in its place."""
     if not os.path.lexists(path):
-        return None
+        return ""
     if not os.path.isfile(path):
         raise UserError("is not a file", path)
     with about(path), open(path, "rb") as file:
-        return set(_OUTPUT_MARK.findall(os.fsdecode(file.read())))
+        text = os.fsdecode(file.read())
+    # Ours starts with its own name, whereas a compiler's starts with an object's.
+    if text and not text.partition("\n")[0].endswith(f"{_escape(os.path.basename(path))}: \\"):
+        raise UserError("bakein did not write this file; give --depfile another name", path)
+    return text
 
 
 def _inputs(project: Project, builders: list[Builder]) -> list[str]:

@@ -30,6 +30,7 @@ def flat_names(targets: list[Target]) -> list[str]:
 
 def link_into(folder: str, project: Project, builders: list[Builder]) -> None:
     """Make the folder hold a link to each generated file, and to none of an earlier build's."""
+    flat_names([builder.target for builder in builders])  # refuses a clash
     originals = {
         name: builder.folder.file(name)
         for builder in builders

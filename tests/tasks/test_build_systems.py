@@ -104,3 +104,19 @@ def test_a_flat_folder_keeps_a_users_file(project):
     mine = project.write("flat/net.h", "mine")
     assert "did not write" in project.bakein("build", "--flat", "flat", ok=False).stderr
     assert mine.read_text() == "mine"
+
+
+def test_a_flat_folder_refuses_two_files_of_one_name(project):
+    project.configure(NET + BLOB.replace("blobs.logo", "blobs.net_shard0"))
+    refusal = project.bakein("build", "--shards", "1", "--flat", "flat", ok=False).stderr
+    assert "two targets write a file named net_shard0.c" in refusal
+
+
+@pytest.mark.parametrize("text", [MAIN, "main.o: \\\n  main.c\n"])
+@pytest.mark.parametrize(
+    "flags", [["--depfile"], ["no-such-target", "--depfile"], ["--list", "--listed"]]
+)
+def test_a_users_file_is_neither_replaced_nor_removed(project, flags, text):
+    mine = project.write("main.d", text)
+    project.bakein("build", *flags, "main.d", ok=False)
+    assert mine.read_text() == text
