@@ -139,6 +139,48 @@ def test_the_archive_is_thin_in_the_build_tree_and_whole_once_installed(
     assert run(project.root / "app").stdout == "1 1"
 
 
+def installed_program_prints(project, *flags):
+    """Install the library, and link main.c with it when the objects are gone."""
+    run("cmake", "--install", "build", "--prefix", "out", *flags, cwd=project.root)
+    shutil.rmtree(project.root / "build/CMakeFiles/assets.dir")
+    command = [tool("gcc"), "main.c", "-Ibuild/assets.bakein/net", "out/lib/libassets.a"]
+    run(*command, "-o", "app", cwd=project.root)
+    return run(project.root / "app").stdout
+
+
+INSTALL = """
+install(TARGETS assets EXPORT all ARCHIVE DESTINATION lib)
+install(EXPORT all DESTINATION lib)
+"""
+
+
+def test_an_install_holds_todays_objects_after_the_build_type_changed(project):
+    project.write("CMakeLists.txt", SMALL_LISTS + INSTALL)
+    project.configure(BLOB)
+    configure(project, "Ninja", "-DCMAKE_BUILD_TYPE=Debug")
+    project.configure(NET)
+    configure(project, "Ninja", "-DCMAKE_BUILD_TYPE=Release")()
+    assert installed_program_prints(project) == "1 1"
+
+
+def test_several_configurations_with_lto_in_a_folder_with_brackets(tmp_path):
+    project = fill(Project(tmp_path / "it's [1]"), NET)
+    project.write("main.c", MAIN)
+    project.write("CMakeLists.txt", SMALL_LISTS + INSTALL)
+    configure(project, "Ninja Multi-Config", "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON")
+    for value, build_type in enumerate(["Release", "Debug", "Release"]):
+        move_in(project, "weights/w.npy", npy(value))
+        run("cmake", "--build", "build", "--config", build_type, cwd=project.root)
+        assert run(project.root / "build" / build_type / "app").stdout == f"{value} 1"
+    assert installed_program_prints(project, "--config", "Release") == "2 1"
+
+
+def test_a_project_without_install_rules_gets_no_warning(project):
+    project.configure(NET)
+    configure(project, "Ninja", "-DCMAKE_SKIP_INSTALL_RULES=ON")  # which asserts that
+    assert not (project.root / "build/cmake_install.cmake").exists()
+
+
 THROUGH_LIBRARIES = """
 target_compile_definitions(assets PRIVATE MINE)
 set_target_properties(assets PROPERTIES C_STANDARD 99 EXPORT_COMPILE_COMMANDS ON)
