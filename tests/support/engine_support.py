@@ -94,7 +94,7 @@ class Watch:
             encoding="utf-8",
             preexec_fn=None if WINDOWS else _heed_ctrl_c,
         )
-        self._reader = threading.Thread(target=self._collect)
+        self._reader = threading.Thread(target=self._collect, daemon=True)
         self._reader.start()
 
     def __enter__(self):
@@ -108,12 +108,12 @@ class Watch:
     def __exit__(self, *_):
         self.process.kill()
         self.process.wait()
-        self._reader.join()
-        self.process.stdout.close()
+        self._reader.join(10)  # a process that watch started may still hold the pipe
 
     def _collect(self):
-        for line in self.process.stdout:
-            self.lines.append(line)
+        with self.process.stdout as lines:
+            for line in lines:
+                self.lines.append(line)
 
     def log(self):
         return "".join(self.lines)

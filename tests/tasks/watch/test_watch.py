@@ -90,11 +90,17 @@ def test_files_and_folders_that_come_and_go(watch, project):
         lambda: patiently(os.unlink, root / "kernels/a.cl"),
         lambda: (root / "kernels/new").rename(root / "kernels/renamed"),
         lambda: project.write("kernels/renamed/deep/c.cl", kernel(5)),
-        lambda: (shutil.rmtree(root / "kernels"), project.write("kernels/z.cl", kernel(6))),
-        lambda: project.write("kernels/z.cl", kernel(7)),
         lambda: project.write("kernels.key", "cd" * 32),
     ]:
         change()
+        watch.expect_clean_bytes()
+
+
+@pytest.mark.not_on_windows("Wine deletes a watched folder only once the watch has ended")
+def test_a_folder_that_is_deleted_and_made_anew(watch, project):
+    shutil.rmtree(project.root / "kernels")
+    for value in (6, 7):
+        project.write("kernels/z.cl", kernel(value))
         watch.expect_clean_bytes()
 
 
@@ -273,6 +279,8 @@ def test_it_follows_the_user_s_doit_config(project):
     with Watch(project) as watch:
         project.write("logo.bin", "BBBB")
         watch.expect(".  own")
+        project.configure("[")  # once watch gets to this, doit's workers have ended
+        watch.expect("invalid TOML")
         assert {name.split("/")[0] for name in project.outputs()} == {"logo"}
     assert list(project.root.glob(".doit.db*")) == []
 
