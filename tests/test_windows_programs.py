@@ -8,7 +8,7 @@ import pytest
 from arrays_support import DUMP, bake, contents, dumped, edge_tensors
 from engine_support import npy
 from support import FIXTURES, KEY, REPO, STRICT, run
-from wine_support import mingw_command, run_on_linux
+from wine_support import run_on_linux
 
 pytestmark = pytest.mark.only_on_windows
 
@@ -47,8 +47,7 @@ def on_linux(project, *command):
 
 
 def mingw(project, inputs, flags):
-    arguments = ["-std=c99", "-O2", *STRICT, *flags, *inputs, "-o", "program.exe"]
-    on_linux(project, *mingw_command("gcc", *map(str, arguments)))
+    run("gcc", "-std=c99", "-O2", *STRICT, *flags, *inputs, "-o", project.root / "program.exe")
 
 
 def clang_cl(project, inputs, flags):

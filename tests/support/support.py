@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from wine_support import MINGW, mingw_command, run_on_linux
+from wine_support import MINGW, run_mingw
 
 REPO = Path(__file__).parents[2]
 FIXTURES = REPO / "tests" / "fixtures"
@@ -37,7 +37,7 @@ def run(*command, ok=True, env=None, text=True, timeout=300, **options):
     if WINDOWS and words[0] == "sh":
         pytest.skip("needs a POSIX shell")
     if WINDOWS and words[0] in MINGW:
-        result = run_on_linux(mingw_command(*words), text=text, timeout=timeout, **options)
+        result = run_mingw(*words, text=text, timeout=timeout, **options)
     else:
         options.setdefault("encoding", "utf-8" if text else None)
         result = subprocess.run(
@@ -96,7 +96,7 @@ class Project:
         folders = sorted(self.output.glob("[!.]*/"))
         sources = [path for folder in folders for path in sorted(folder.glob("*.[cS]"))]
         includes = [f"-I{folder}" for folder in folders]
-        program = self.root / ("program.exe" if WINDOWS else "program")
+        program = self.root / "program"
         inputs = [self.write("main.c", main), *sources]
         run(tool(compiler), "-std=c99", *STRICT, *includes, *inputs, *flags, "-o", program)
         return program

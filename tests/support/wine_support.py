@@ -4,6 +4,7 @@ import ctypes
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -34,9 +35,15 @@ def run_on_linux(words, cwd=".", input=None, text=True, timeout=300):
     return subprocess.CompletedProcess(words, status, *printed)
 
 
-def mingw_command(compiler, *arguments):
-    """Return the mingw command that stands in for one of GCC on Linux."""
-    words = [word for word in arguments if "sanitize" not in word]  # mingw has no sanitisers
-    if {"-c", "-S", "-E", "-fsyntax-only"}.isdisjoint(words):
-        words = [BINARY_STREAMS, "-static", *words]
-    return [f"x86_64-w64-mingw32-{MINGW[compiler]}", *words]
+def run_mingw(compiler, *arguments, cwd=".", **options):
+    """Run mingw in place of Linux's GCC, and leave the program where GCC would."""
+    words = [str(w) for w in arguments if "sanitize" not in str(w)]  # mingw has no sanitisers
+    command = [f"x86_64-w64-mingw32-{MINGW[compiler]}", *words]
+    if not {"-c", "-S", "-E", "-fsyntax-only"}.isdisjoint(words):
+        return run_on_linux(command, cwd, **options)
+    program = Path(cwd, words[words.index("-o") + 1] if "-o" in words else "a.out")
+    command[1:1] = [BINARY_STREAMS, "-static", *([] if "-o" in words else ["-o", program.name])]
+    result = run_on_linux(command, cwd, **options)
+    if result.returncode == 0 and not program.suffix:  # Windows runs NAME.exe, and tests read NAME
+        shutil.copy(program.with_suffix(".exe"), program)
+    return result

@@ -152,7 +152,10 @@ def test_a_file_that_the_input_needs_is_not_replaced(convert):
     [
         ("w.npy", b"\x93NUMPY\1\0", "uint8", "is a .npy file, which has its own shape"),
         ("w.bin", bytes(5), "Q4_0", "not whole Q4_0 blocks"),
-        ("\udcff.bin", bytes(8), "uint8", "which is not text"),
+        pytest.param(
+            *("\udcff.bin", bytes(8), "uint8", "which is not text"),
+            marks=pytest.mark.not_on_windows("Wine cannot give a file this name"),
+        ),
     ],
 )
 def test_a_raw_file_is_checked_as_any_other_is(convert, name, data, dtype, message):

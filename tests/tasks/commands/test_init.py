@@ -5,7 +5,7 @@ import tomllib
 import pytest
 
 from engine_support import CONFIG, fill, kernel, npy
-from support import FIXTURES, REPO, run, tool
+from support import FIXTURES, REPO, WINDOWS, run, tool
 
 
 @pytest.fixture
@@ -19,12 +19,15 @@ def repo(project):
     project.write("weights/a.npy", npy(1))
     project.write("weights/b.npy", npy(2))
     project.write("Face Detector.tflite", "whole")
-    project.write('broken/we"ights.safetensors', "not really")
+    project.write(
+        "broken/w.safetensors" if WINDOWS else 'broken/we"ights.safetensors', "not really"
+    )
     project.write("build/copy.cl", "")
     project.write("k[2]/features.cl", "#include <beside.h>\n")
     project.write("k[2]/beside.h", "int i;\n")
     project.write("lost/bad.cl", '#include "lost.h"\n')
-    project.write("latin\udce9.npy", "")
+    if not WINDOWS:
+        project.write("latin\udce9.npy", "")
     shutil.copy(FIXTURES / "tuning/clblast_xdot_1_32.json", project.root)
     shutil.copytree(FIXTURES / "paddle/tinyconv/opt_pb", project.root / "ocr")
     shutil.copytree(FIXTURES / "paddle/tinyconv/pb", project.root / "unoptimised")
@@ -48,6 +51,7 @@ def test_init_then_doit_works(repo):
     run(repo.compile(f"{headers}int main(void) {{ return !({calls}); }}\n"))
 
 
+@pytest.mark.not_on_windows("needs POSIX modes, and git")
 def test_the_key_is_private_and_ignored_by_git(repo):
     repo.write(".gitignore", "*.o")
     said = repo.bakein("init").stdout
@@ -149,6 +153,7 @@ def test_only_the_first_models_are_turned_on(project):
 
 
 @pytest.mark.parametrize("works", [True, False])
+@pytest.mark.not_on_windows("bakein cannot start Linux's compiler from Wine")
 def test_large_data_gets_asm_where_the_compiler_can(project, works):
     project.write("large.mnn", bytes(5 << 20))
     project.write("small.mnn", "whole")

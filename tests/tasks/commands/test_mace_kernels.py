@@ -44,6 +44,7 @@ def test_includes_mean_what_they_mean_in_c(tmp_path, generation):
     assert entries["quoted"]["source"].startswith((KERNELS / "placement/common.h").read_text())
 
 
+@pytest.mark.not_on_windows("no file's name can hold a quote there")
 def test_the_first_layout_shows_every_header_once_and_in_order(tmp_path):
     headers = {"z.h": "z", "common.h": '#include "m.h"\nc\n', "m.h": "m\n", "a.h": "a\n"}
     write_all(tmp_path / "cl[1]", {**headers, 'k"1.cl': "#include <common.h>\nk", "sub/no.cl": ""})
@@ -61,7 +62,7 @@ def test_later_layouts_share_a_header_that_follows_only_comments(tmp_path):
 def test_a_missing_common_header_is_an_error_only_in_later_layouts(tmp_path):
     write_all(tmp_path, {"k.cl": "#include <common.h>\nk"})
     assert generated(tmp_path, tmp_path, "mace-0.11")["k"]["source"] == "k"
-    with pytest.raises(UserError, match=r"/k.cl:1: <common.h> is not found"):
+    with pytest.raises(UserError, match=r"[/\\]k.cl:1: <common.h> is not found"):
         generated(tmp_path, tmp_path, "mace-1.1")
 
 
@@ -117,9 +118,8 @@ def test_the_scripts_in_the_docs_stand_in_for_maces(tmp_path):
     write_all(tmp_path, {"encrypt_opencl_codegen.py": kernels, "binary_codegen.py": tuning})
     flags = [f"--cl_kernel_dir={KERNELS / 'basic'}", "--output_path=a.cc"]
     run(sys.executable, "encrypt_opencl_codegen.py", *flags, cwd=tmp_path)
-    call = (
-        f"import encrypt_opencl_codegen as m; m.encrypt_opencl_codegen('{KERNELS}/basic', 'b.cc')"
-    )
+    folder = str(KERNELS / "basic")
+    call = f"import encrypt_opencl_codegen as m; m.encrypt_opencl_codegen({folder!r}, 'b.cc')"
     run(sys.executable, "-c", call, cwd=tmp_path)
     assert (tmp_path / "a.cc").read_text() == (tmp_path / "b.cc").read_text()
     assert "hash_str_" in (tmp_path / "a.h").read_text()

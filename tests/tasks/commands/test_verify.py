@@ -310,6 +310,7 @@ def test_equal_even_sparse_and_tiny_tensors(project):
 
 
 @pytest.mark.parametrize("flags", [[], ["--asm"]])
+@pytest.mark.not_on_windows("only ELF's symbols have sizes")
 def test_symbols_show_a_swap_and_a_shortened_file(plain, flags):
     plain.bakein("build", *flags)
     program = plain.compile(EMPTY_MAIN)

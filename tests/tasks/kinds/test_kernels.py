@@ -99,6 +99,7 @@ def test_two_targets_serve_one_cpp_file(project):
     run(project.root / "a.out")
 
 
+@pytest.mark.not_on_windows("no file can have these names there")
 def test_odd_names_and_long_kernels_stay_legal_c(project):
     names = ["a.b", "a_b", "é", 'q"\n??', "x*/y", "Z"]
     text = b"x" * 70_000 + b"\n"
