@@ -10,7 +10,7 @@ from pathlib import Path
 from bakein.core.files import Files
 from bakein.tasks.kinds import tuning
 from bakein.tasks.kinds.options import parse_options
-from support import FIXTURES, STRICT, run, tool
+from support import FIXTURES, STRICT, WINDOWS, run, tool
 
 SAMPLES = FIXTURES / "tuning"
 _scratch = tempfile.TemporaryDirectory()
@@ -133,7 +133,8 @@ def as_mace_sees(source, layout="mace-map", variable="kTuningParamsData", compil
     define = {"mace-map": f"MAP={variable}", "mace-1.0": "RECORDS", "mace-1.1": "PROTOBUF"}[layout]
     program = source.with_suffix(".program")
     run(tool(compiler), "-std=c++11", *STRICT, source, _runtime(define), "-o", program)
-    lines = run("sh", "-c", 'ulimit -s 256 && exec "$0"', program).stdout.splitlines()
+    small_stack = [] if WINDOWS else ["sh", "-c", 'ulimit -s 256 && exec "$0"']
+    lines = run(*small_stack, program).stdout.splitlines()
     return {
         bytes.fromhex(key[1:]).decode(errors="surrogateescape"): list(map(int, values))
         for key, *values in map(str.split, lines)
