@@ -1,5 +1,6 @@
 """The pages on the whole product say what is true. Each topic's own tests run its page."""
 
+import os
 import pickle
 import re
 import shutil
@@ -19,7 +20,7 @@ MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
 
 @pytest.fixture(autouse=True)
 def commands_on_path(monkeypatch):
-    monkeypatch.setenv("PATH", str(SCRIPTS), prepend=":")
+    monkeypatch.setenv("PATH", str(SCRIPTS), prepend=os.pathsep)
 
 
 @pytest.fixture
@@ -57,6 +58,7 @@ def test_the_doit_commands_and_check(configured):
     assert printed.endswith("up to date\n")
 
 
+@pytest.mark.not_on_windows("the example's own tasks run cc")
 def test_your_own_tasks(configured):
     configured.write("dodo.py", doc_blocks("docs/configuration.md", "python")[0])
     configured.write("train.py", f"open('weights/w.npy', 'wb').write({npy(4, 5)})")
@@ -93,11 +95,13 @@ def test_every_command_and_flag_is_described(project, command):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_somewhere_and_the_readme_lists_the_page(page):
-    for file, _, anchor in re.findall(r"\]\((?!http)([^)#]*)(#([^)]*))?\)", page.read_text()):
-        text = (page.parent / file if file else page).read_text()
+    for file, _, anchor in re.findall(
+        r"\]\((?!http)([^)#]*)(#([^)]*))?\)", page.read_text("utf-8")
+    ):
+        text = (page.parent / file if file else page).read_text("utf-8")
         headings = re.findall(r"(?m)^#+ (.*)", text)
         assert anchor in [
             "",
             *(re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings),
         ]
-    assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text()
+    assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text("utf-8")
