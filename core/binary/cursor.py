@@ -1,7 +1,7 @@
 """Reads bytes from front to back, within bounds and without copying them."""
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ..errors import UserError
@@ -55,18 +55,6 @@ class Cursor:
     def sized(self, code: str) -> memoryview:
         """Return the bytes that follow their own length, which is a number of type `code`."""
         return self.take(self.number(code))
-
-    def each_sized(self, code: str, count: int) -> Iterator[memoryview]:
-        """Yield `count` of what `sized` returns, twice as fast. `code` is unsigned."""
-        length, data = struct.Struct(self._byte_order + code), self._data
-        read_length, width, size = length.unpack_from, length.size, len(data)
-        for _ in range(count):
-            start = self.position + width
-            if start <= size and (end := start + read_length(data, self.position)[0]) <= size:
-                self.position = end
-                yield data[start:end]
-            else:
-                yield self.sized(code)  # which says what is missing
 
     def text(self, code: str) -> str:
         """Return the UTF-8 text that follows its own length."""

@@ -29,10 +29,3 @@ def test_values_are_read_in_turn(order):
 def test_reading_out_of_bounds_is_the_users_error(read):
     with pytest.raises(UserError, match="cut short or damaged at byte"):
         read(Cursor(b"\xff" * 8))
-
-
-def test_each_sized_yields_the_fields_and_refuses_one_that_is_cut_short():
-    assert [*Cursor(b"\1a\0\2bc").each_sized("B", 3)] == [b"a", b"", b"bc"]
-    for data in (b"\1a", b"\1a\2b"):
-        with pytest.raises(UserError, match="cut short"):
-            list(Cursor(data).each_sized("B", 2))
