@@ -17,6 +17,7 @@ from .schema import NUMBER_CODES, Record, Schema
 # Tables may share their parts, so that a small file describes an enormous tree. Reading stops
 # once it has gone over this many times the file's size.
 MAX_PASSES = 64
+_SIGNED, _UNSIGNED, _SHORT = (struct.Struct(f"<{code}") for code in "iIH")
 
 
 @cache
@@ -25,36 +26,43 @@ def _layout(code: str) -> struct.Struct:
 
 
 class _Buffer:
+    __slots__ = ("_allowance", "_data", "_size", "_vtables")
+
     def __init__(self, data: Bytes) -> None:
-        self._data = memoryview(data)
+        self._data, self._size = memoryview(data), len(data)
         self._allowance = MAX_PASSES * len(data) + (1 << 20)
+        self._vtables: dict[int, tuple[int, ...]] = {}  # by position; most tables share a few
 
     def view(self, start: int, size: int) -> memoryview:
-        if start < 0 or start + size > len(self._data):
+        if start < 0 or start + size > self._size:
             raise UserError(
                 f"is cut short or damaged: it refers to {size} bytes at byte {start}, "
-                f"and has only {len(self._data)}"
+                f"and has only {self._size}"
             )
         self._allowance -= size
         if self._allowance < 0:
             raise UserError("is damaged: its tables refer to the same parts over and over")
         return self._data[start : start + size]
 
-    def number(self, position: int, code: str) -> Any:
-        layout = _layout(code)
-        self._allowance -= layout.size
-        if not 0 <= position <= len(self._data) - layout.size or self._allowance < 0:
+    def number(self, position: int, layout: struct.Struct) -> Any:
+        if not 0 <= position <= self._size - layout.size:
             self.view(position, layout.size)  # raises the right error
         return layout.unpack_from(self._data, position)[0]
 
-    def follow(self, position: int) -> int:
-        return position + self.number(position, "I")
-
     def vector(self, position: int, item_size: int) -> memoryview:
-        return self.view(position + 4, self.number(position, "I") * item_size)
+        size = self.number(position, _UNSIGNED) * item_size
+        self._allowance -= 4
+        return self.view(position + 4, size)
 
-    def string(self, position: int) -> str:
-        return decode_name(self.vector(position, 1))
+    def field_offsets(self, table: int) -> tuple[int, ...]:
+        """Return the offset of each slot's field from the table's position, or 0 if absent."""
+        vtable = table - self.number(table, _SIGNED)
+        if (offsets := self._vtables.get(vtable)) is None:
+            slots = max(0, self.number(vtable, _SHORT) // 2 - 2)
+            offsets = struct.unpack(f"<{slots}H", self.view(vtable + 4, 2 * slots))
+            self._vtables[vtable] = offsets
+        self._allowance -= 8 + 2 * len(offsets)  # as if the vtable were read each time
+        return offsets
 
 
 class Table:
@@ -63,10 +71,8 @@ class Table:
     __slots__ = ("_buffer", "_offsets", "_position")
 
     def __init__(self, buffer: _Buffer, position: int) -> None:
-        vtable = position - buffer.number(position, "i")
-        slots = max(0, buffer.number(vtable, "H") // 2 - 2)
-        self._offsets = struct.unpack(f"<{slots}H", buffer.view(vtable + 4, 2 * slots))
         self._buffer, self._position = buffer, position
+        self._offsets = buffer.field_offsets(position)
 
     def has(self, slot: int) -> bool:
         return slot < len(self._offsets) and self._offsets[slot] != 0
@@ -74,10 +80,10 @@ class Table:
     def scalar(self, slot: int, code: str, default: Any = 0) -> Any:
         if not self.has(slot):
             return default
-        return self._buffer.number(self._position + self._offsets[slot], code)
+        return self._buffer.number(self._position + self._offsets[slot], _layout(code))
 
     def string(self, slot: int) -> str:
-        return self._buffer.string(self._target(slot)) if self.has(slot) else ""
+        return decode_name(self.bytes(slot))
 
     def table(self, slot: int) -> "Table | None":
         return Table(self._buffer, self._target(slot)) if self.has(slot) else None
@@ -89,59 +95,60 @@ class Table:
         return self._buffer.vector(self._target(slot), item_size)
 
     def scalars(self, slot: int, code: str) -> tuple[Any, ...]:
-        size = struct.calcsize("<" + code)
+        size = _layout(code).size
         data = self.bytes(slot, size)
         return struct.unpack(f"<{len(data) // size}{code}", data)
 
     def strings(self, slot: int) -> list[str]:
-        return [self._buffer.string(position) for position in self._targets(slot)]
+        return [decode_name(self._buffer.vector(start, 1)) for start in self._targets(slot)]
 
     def tables(self, slot: int) -> "list[Table]":
         return [Table(self._buffer, position) for position in self._targets(slot)]
 
-    def start(self, slot: int) -> int:
-        """Return where a vector's first item is, counted from the start of the buffer."""
-        return self._target(slot) + 4
-
     def _target(self, slot: int) -> int:
-        return self._buffer.follow(self._position + self._offsets[slot])
+        position = self._position + self._offsets[slot]
+        return position + self._buffer.number(position, _UNSIGNED)
 
     def _targets(self, slot: int) -> list[int]:
-        first = self.start(slot) if self.has(slot) else 0
+        first = self._target(slot) + 4 if self.has(slot) else 0
         return [first + 4 * i + offset for i, offset in enumerate(self.scalars(slot, "I"))]
 
 
-class TableView:
+class TableView(Table):
     """A table whose fields are read on demand: `table["name"]`. An absent table is None."""
 
-    __slots__ = ("_fields", "_schema", "_table", "type_name")
+    __slots__ = ("_fields", "_schema", "type_name")
 
-    def __init__(self, schema: Schema, type_name: str, table: Table) -> None:
-        self._schema, self._fields, self._table = schema, schema[type_name], table
-        self.type_name = type_name
+    def __init__(self, schema: Schema, type_name: str, buffer: _Buffer, position: int) -> None:
+        self._schema, self._fields, self.type_name = schema, schema[type_name], type_name
+        self._buffer, self._position = buffer, position
+        self._offsets = buffer.field_offsets(position)
 
     def __contains__(self, name: str) -> bool:
-        return self._table.has(self._fields[name].number)
+        return self.has(self._fields[name].number)
 
     def __getitem__(self, name: str) -> Any:
-        (slot, _, kind, is_list, _, default), table = self._fields[name], self._table
+        slot, _, kind, is_list, _, default = self._fields[name]
         if code := NUMBER_CODES.get(kind):
-            return table.scalars(slot, code) if is_list else table.scalar(slot, code, default)
+            return self.scalars(slot, code) if is_list else self.scalar(slot, code, default)
         if kind == "string":
-            return table.strings(slot) if is_list else table.string(slot)
-        if kind not in self._schema:
-            return table.bytes(slot) if kind == "view" else bytes(table.bytes(slot))
+            return self.strings(slot) if is_list else self.string(slot)
+        if kind not in (schema := self._schema):
+            return self.bytes(slot) if kind == "view" else self.bytes(slot).tobytes()
         if is_list:
-            return [TableView(self._schema, kind, child) for child in table.tables(slot)]
-        return (child := table.table(slot)) and TableView(self._schema, kind, child)
+            return [TableView(schema, kind, self._buffer, start) for start in self._targets(slot)]
+        return TableView(schema, kind, self._buffer, self._target(slot)) if self.has(slot) else None
 
     def raw(self, name: str, item_size: int) -> memoryview:
         """Return the bytes of a list of numbers, without copying them."""
-        return self._table.bytes(self._fields[name].number, item_size)
+        return self.bytes(self._fields[name].number, item_size)
 
-    def start(self, name: str) -> int:
-        """Return where a list's first item is, counted from the start of the buffer."""
-        return self._table.start(self._fields[name].number)
+    def span(self, name: str) -> slice | None:
+        """Return where in the buffer a list of bytes is, or None if it is absent."""
+        if not self.has(slot := self._fields[name].number):
+            return None
+        start = self._target(slot) + 4
+        return slice(start, start + len(self._buffer.vector(start - 4, 1)))
 
     def record(self, wanted: "Callable[[TableView], Iterable[str] | None] | None" = None) -> Record:
         """Read the whole tree. `wanted` may name the only fields to read from a table."""
@@ -160,9 +167,10 @@ class TableView:
 def root(data: Bytes) -> Table:
     """Return the root table, to be read by slot number."""
     buffer = _Buffer(data)
-    return Table(buffer, buffer.follow(0))
+    return Table(buffer, buffer.number(0, _UNSIGNED))
 
 
 def view(schema: Schema, type_name: str, data: Bytes) -> TableView:
     """Return the root table, to be read by the schema's names."""
-    return TableView(schema, type_name, root(data))
+    buffer = _Buffer(data)
+    return TableView(schema, type_name, buffer, buffer.number(0, _UNSIGNED))

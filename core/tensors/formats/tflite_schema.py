@@ -53,9 +53,7 @@ def locate_buffer(buffer: TableView, file: Bytes) -> slice | None:
     """Return where in the file a buffer's data is, or None if it has none."""
     if (offset := buffer["offset"]) > 1:  # a large model keeps its data after the FlatBuffer
         return checked_span(file, offset, buffer["size"])
-    if "data" not in buffer:
-        return None
-    return checked_span(file, buffer.start("data"), len(buffer["data"]))
+    return buffer.span("data")
 
 
 def checked_span(file: Bytes, offset: int, size: int) -> slice:

@@ -8,7 +8,7 @@ from checkpoint_support import CHECKPOINTS, assert_survives
 
 
 @pytest.mark.parametrize("name", ["keras2.h5", "keras3-types.weights.h5", "keras3.keras"])
-@settings(max_examples=settings().max_examples // 2)
+@settings(max_examples=settings().max_examples // 10)  # each starts a process
 @given(edits=st.lists(st.tuples(st.integers(0, 1 << 16), st.integers(0, 255)), max_size=4))
 def test_any_damage(tmp_path_factory, name, edits):
     data = bytearray((CHECKPOINTS / name).read_bytes())
