@@ -33,7 +33,7 @@ int main(void) {
 
 
 def weights(count: int, nbytes: int, dtype: str = "float32") -> dict[str, np.ndarray]:
-    """`count` tensors of `nbytes` each."""
+    """Return `count` tensors of `nbytes` each."""
     random = np.random.default_rng(0)
     return {
         f"layer{index}.weight": random.integers(-128, 128, nbytes, np.int8)
@@ -67,7 +67,7 @@ def clean_build(bench: Bench, root: Path, command: str = "doit") -> float:
 
 
 def check_linked(root: Path, tensors: dict[str, np.ndarray]) -> None:
-    """The objects that were just timed must give back every bit."""
+    """Check that the objects that were just timed give back every bit."""
     (root / "main.c").write_text(WRITE_ALL)
     call("gcc -Ibuild/generated/net main.c build/generated/net/*.o -o program", root)()
     found = subprocess.run(root / "program", capture_output=True, check=True).stdout

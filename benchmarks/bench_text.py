@@ -83,7 +83,7 @@ def _clear(bench: Bench) -> None:
 
 
 def _iree(bench: Bench) -> str:
-    """A command that passes its input through, with no Python launcher in front of it."""
+    """Return a command that passes its input through, with no Python launcher in front of it."""
     (bench.scratch / "id.mlir").write_text(IDENTITY)
     target = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=vmvx"]
     call([bench.peer("iree-compile"), "id.mlir", *target, "-o", "id.vmfb"], bench.scratch)()
@@ -92,7 +92,7 @@ def _iree(bench: Bench) -> str:
 
 
 def _binary(program: Path) -> Path:
-    """The program in the wheel, given itself, pip's launcher, or a script that runs that."""
+    """Return the program in the wheel, given itself, pip's launcher, or a script that runs that."""
     with program.open("rb") as file:
         start = file.read(4096)
     if not start.startswith(b"#!"):

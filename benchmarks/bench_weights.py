@@ -57,7 +57,7 @@ def save(path: Path, arrays: Arrays) -> None:
 
 
 def converting(bench: Bench, name: str, target: str, dtype: str = "") -> list[float]:
-    """Our seconds and the libraries' to turn the file into the target format."""
+    """Return our seconds and the libraries' to turn the file into the target format."""
     ours = ["bakein", "convert", name, f"out/w.{target}", *(["--dtype", dtype] if dtype else [])]
     cast = (
         f"import ml_dtypes; w = {{k: v.astype('{dtype}') for k, v in w.items()}}" if dtype else ""
@@ -113,7 +113,7 @@ def case_many(bench: Bench) -> Iterator[Row]:
 
 
 def case_memory(bench: Bench) -> Iterator[Row]:
-    """The layouts that cannot simply be mapped."""
+    """Convert the layouts that cannot simply be mapped."""
     array = np.ones((16_384, 16_384), np.float32, order="F")
     savers: dict[str, Callable[..., None]] = {"w.npy": np.save, "w.npz": np.savez_compressed}
     for name, saver in savers.items():

@@ -13,7 +13,7 @@ def mace_kernel_script(bench: Bench) -> Path:
 
 
 def write_kernels(root: Path, count: int, size: int = 5000) -> None:
-    """Kernels of about `size` bytes that share one header, and a key."""
+    """Write kernels of about `size` bytes that share one header, and a key."""
     (root / "key").write_text("5a" * 32)
     (root / "kernels").mkdir()
     macros = (f"#define SCALE_{i}(x) ((x) * {i}.5f)  // a shared macro\n" for i in range(80))

@@ -16,7 +16,7 @@ def table_line(row: Row) -> str:
 
 
 def chart(rows: list[Row]) -> str:
-    """Each speed-up that has a target, as a bar on a log scale with a mark at the target."""
+    """Draw each speed-up that has a target as a bar on a log scale, with the target marked."""
     races = [(row, row.target) for row in rows if row.unit == "s" and (row.target or 0) > 1]
     width, height = _LEFT + 2 * _DECADE + 80, _LINE * (len(races) + 3)
     parts = [

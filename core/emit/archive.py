@@ -7,12 +7,14 @@ little-endian and have 32 bits.
     for each entry: the offset and the size of its head; the offset and the size of its data
     the heads
     the data
-    a tag of 16 bytes, which identifies all the rest
 
 A head holds the asset's size; that size less its shared pieces; the number of those; the asset's
 hash and a NUL; each piece's offset in the rest and its hash; and the name and a NUL. The data is
 the asset less its pieces, packed with the head as associated data.
 A piece is an entry with no name.
+
+A tag of 16 bytes follows the archive and identifies it. The reader never looks at it, but a payload
+is named by it, and so can be recognised as ours.
 """
 
 import struct
@@ -67,7 +69,7 @@ def name_in(head: bytes) -> bytes | None:
 class Summary(NamedTuple):
     """What a build needs to know of an archive that it does not have to write."""
 
-    size: int
+    size: int  # with the tag
     tag: str  # identifies its bytes, and is known without a pass over them
     data_sizes: list[int]
 
@@ -85,12 +87,12 @@ class Archive:
             end += self._gaps[-1]
             places.append((head_at, len(head), end, data.stored_size))
             head_at, end = head_at + len(head), end + data.stored_size + nul
-        _check_size(size := end + _TAG_BYTES, "a shard")
+        _check_size(end, "a shard")
         self._ending = b"\0" * nul
-        directory = [START.pack(size, len(entries)), *(PLACE.pack(*place) for place in places)]
+        directory = [START.pack(end, len(entries)), *(PLACE.pack(*place) for place in places)]
         self._start = b"".join([*directory, *(entry.head for entry in entries)])
         tag = digest_chunks([self._start, *(entry.data.tag for entry in entries)])
-        self.summary = Summary(size, tag, [entry.data.stored_size for entry in entries])
+        self.summary = Summary(end + _TAG_BYTES, tag, [entry.data.stored_size for entry in entries])
 
     def chunks(self) -> Iterator[Bytes]:
         yield self._start
@@ -98,7 +100,7 @@ class Archive:
             yield bytes(gap)
             yield from entry.data.chunks()
             yield self._ending
-        yield bytes.fromhex(self.summary.tag)  # a payload is named by it, and this shows it is ours
+        yield bytes.fromhex(self.summary.tag)
 
 
 def _check_size(size: int, subject: str) -> None:

@@ -24,5 +24,5 @@ class Storage(NamedTuple):
 
     @property
     def progmem(self) -> bool:
-        """Whether the section is one that an AVR keeps in flash, out of a plain pointer's reach."""
+        """Return whether an AVR keeps the section in flash, out of a plain pointer's reach."""
         return (self.section or "").startswith(".progmem")

@@ -12,7 +12,7 @@ _MAX_THREADS = 8  # each holds buffers, and the disk is the limit by then
 
 
 def write_drafts(label: str, outputs: list[Output], drafts: dict[str, Draft]) -> dict[str, str]:
-    """Each output's digest, by its name."""
+    """Write each output to its draft, and return each one's digest by its name."""
     total = sum(output.size for output in outputs)
     abandoned = False
 

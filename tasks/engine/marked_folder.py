@@ -79,7 +79,7 @@ class MarkedFolder(Folder):
         return removed
 
     def is_clearable(self) -> bool:
-        """Whether the folder is this config's, and `clear` has anything to do."""
+        """Return whether the folder is this config's, and `clear` has anything to do."""
         marker = self._marker()
         # A config that is gone from this project has been renamed, or its targets are gone too.
         owner, root = self._owner(marker), os.path.join(self._project.root, "")

@@ -55,8 +55,9 @@ class StorageOptions(BaseOptions):
 
     @property
     def storage(self) -> Storage:
-        keys = [key for key in Storage._fields if hasattr(self, key)]
-        return Storage(**{key: getattr(self, key) for key in keys})
+        return Storage(
+            *[getattr(self, key, value) for key, value in Storage._field_defaults.items()]
+        )
 
 
 def bake_plan(task: str, options: StorageOptions, plan: Plan) -> Iterator[Output | str]:

@@ -62,7 +62,7 @@ class Project(NamedTuple):
         return self.abs_path(self.folder(f"{MARKER}/{name}"))
 
     def is_generated(self, path: str) -> bool:
-        """Whether the path is a target's folder, or in one."""
+        """Return whether the path is a target's folder, or in one."""
         name = relative(self.abs_path(path), self.abs_path(self.output)).partition("/")[0]
         return any(f"{kind}:{name}" in self.targets for kind in KINDS)
 

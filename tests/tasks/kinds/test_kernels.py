@@ -125,7 +125,8 @@ def test_damage_to_any_stored_bit_gives_an_error_and_no_text(project):
     (payload,) = project.output.glob("gpu/*.bin")
     (project.output / "gpu/gpu_shard0.S").unlink()
     main = (KERNELS / "damage.c").read_text().replace("THE_KEY", ", ".join(map(str, KEY)))
-    main = main.replace("THE_ARCHIVE", ",\n".join(map(str, payload.read_bytes())))
+    archive = payload.read_bytes()[:-16]  # without the tag, which only names the payload
+    main = main.replace("THE_ARCHIVE", ",\n".join(map(str, archive)))
     program = project.compile(main, "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
     # Only the archive's first two numbers, which are mere bounds, can grow without harm.
     assert set(map(int, run(program).stdout.split())) <= set(range(8))
@@ -153,7 +154,7 @@ def test_the_stored_bytes_follow_the_documented_derivations(project):
     data = b"".join(Packer(KEY, True).pack(head, len(text), lambda: [text]).chunks())
     data_at = 24 + len(head)
     directory = struct.pack("<6I", data_at + len(data), 1, 24, len(head), data_at, len(data))
-    assert directory + head + data in project.outputs().values()
+    assert directory + head + data in [output[:-16] for output in project.outputs().values()]
     assert decrypted(project)["a"][1] == text_hash
 
 
