@@ -9,7 +9,7 @@ from ..engine.disk import Disk
 from ..engine.report import build_aloud, prune_aloud
 from ..project.project import Project, Target
 from .bazel_folders import fill_folders, substitute_encodings
-from .depfile import remove_depfile, write_depfile
+from .depfile import set_depfile_aside, write_depfile
 from .flat_folder import flat_names, link_into
 from .listing import check_listing, listing, save_listing
 from .selection import add_selection, selected, warn_of_doit_tasks
@@ -30,8 +30,8 @@ def run(args: Namespace) -> int:
     try:
         succeeded = (_list if args.list else _build_for_bazel if args.bazel else _build)(args)
     finally:
-        if args.depfile and not succeeded:  # it is also the stamp of a good build
-            remove_depfile(args.depfile)
+        if args.depfile and not succeeded:
+            set_depfile_aside(args.depfile)
     return 0 if succeeded else 1
 
 

@@ -18,6 +18,7 @@ from ..engine.facts import file_of
 from ..project.project import Project
 
 _ALWAYS = "bakein-always"
+_SET_ASIDE = ".failed"
 _OUTPUT_MARK = re.compile(r"(?m)^(bakein-[0-9a-f]+):$")
 _PLAIN_PATH = re.compile(r"[\w./+-]+")  # anything else is syntax to Make or to Ninja
 
@@ -29,8 +30,9 @@ def write_depfile(path: str, project: Project, builders: list[Builder], rebuilt:
         for builder in builders
         for name, content in builder.outputs().items()
     }
+    had_failed = _take_back(path)
     seen = set(_OUTPUT_MARK.findall(_earlier_rule(path)))
-    if seen == outputs.keys() and not rebuilt:
+    if seen == outputs.keys() and not rebuilt and not had_failed:
         return
     # A folder restored from a cache has old times, which would hide its bytes from the compiler.
     unseen = [outputs[mark] for mark in outputs.keys() - seen] if seen else []
@@ -43,24 +45,34 @@ def write_depfile(path: str, project: Project, builders: list[Builder], rebuilt:
             os.utime(file)
 
 
-def remove_depfile(path: str) -> None:
-    """Remove the depfile of an earlier build, but no other file that has its name."""
+def set_depfile_aside(path: str) -> None:
+    """Take away the stamp of a good build, but keep its note of what the build tool has seen."""
     with suppress(UserError, OSError):  # the build has failed, and that is the error to show
         _earlier_rule(path)
-        os.unlink(path)
+        _earlier_rule(path, _SET_ASIDE)
+        os.replace(path, path + _SET_ASIDE)
 
 
-def _earlier_rule(path: str) -> str:
+def _take_back(path: str) -> bool:
+    """Put a depfile that was set aside back in its place, and return whether there was one."""
+    with suppress(UserError, OSError):
+        if not os.path.lexists(path) and _earlier_rule(path, _SET_ASIDE):
+            os.replace(path + _SET_ASIDE, path)
+            return True
+    return False
+
+
+def _earlier_rule(path: str, suffix: str = "") -> str:
     """Return the text of an earlier depfile, if any. Refuse any other file that is in its place."""
-    if not os.path.lexists(path):
+    if not os.path.lexists(place := path + suffix):
         return ""
-    if not os.path.isfile(path):
-        raise UserError("is not a file", path)
-    with about(path), open(path, "rb") as file:
+    if not os.path.isfile(place):
+        raise UserError("is not a file", place)
+    with about(place), open(place, "rb") as file:
         text = os.fsdecode(file.read())
     # Ours starts with its own name, whereas a compiler's starts with an object's.
     if text and not text.partition("\n")[0].endswith(f"{_escape(os.path.basename(path))}: \\"):
-        raise UserError("bakein did not write this file; give --depfile another name", path)
+        raise UserError("bakein did not write this file; give --depfile another name", place)
     return text
 
 

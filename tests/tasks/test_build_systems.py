@@ -72,6 +72,22 @@ def test_the_depfile_is_the_stamp_of_a_good_build(project):
     assert not stamp.exists()
 
 
+def test_a_folder_that_is_restored_after_a_failure_is_compiled(project, tmp_path):
+    run(tool("make"), cwd=project.root)
+    shutil.copytree(project.root / "gen", tmp_path / "saved")
+    edit(project, "weights/w.npy", npy(2))
+    run(tool("make"), cwd=project.root)
+    edit(project, "weights/w.npy", "damaged")
+    run(tool("make"), cwd=project.root, ok=False)
+
+    move_in(project, "weights/w.npy", npy(1, 2, 3))
+    shutil.rmtree(project.root / "gen")
+    shutil.copytree(tmp_path / "saved", project.root / "gen")
+    run(tool("make"), cwd=project.root)
+    assert run(project.root / "app").stdout == "1 1"
+    assert [path.name for path in project.root.glob("assets.d*")] == ["assets.d"]
+
+
 def test_build_names_a_task_that_only_doit_runs(project):
     project.configure(NET + 'after = ["train", "blobs:logo"]\n' + BLOB)
     (warning,) = project.bakein("build").stderr.splitlines()
