@@ -25,13 +25,20 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "not_on_windows(reason): skipped there")
     config.addinivalue_line("markers", "only_on_windows: left out elsewhere")
+    config.addinivalue_line("markers", "one_case_on_windows: only a test's first case runs there")
 
 
 def pytest_collection_modifyitems(items):
     if not WINDOWS:
         items[:] = [item for item in items if not item.get_closest_marker("only_on_windows")]
         return
+    seen = set()
     for item in items:
+        test = (item.path, item.originalname)
+        if test in seen and item.get_closest_marker("one_case_on_windows"):
+            reason = "Wine is slow, and this case differs from the first in nothing of the system"
+            item.add_marker(pytest.mark.skip(reason))
+        seen.add(test)
         for mark in item.iter_markers("not_on_windows"):
             item.add_marker(pytest.mark.skip(*mark.args))
 

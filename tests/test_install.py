@@ -14,6 +14,8 @@ from bakein.tasks.cli import COMMANDS
 from engine_support import TASKS, Watch, fill, kernel
 from support import REPO, doc_blocks, run, tool
 
+pytestmark = pytest.mark.one_case_on_windows
+
 PACKAGES = ["core", "tasks", "templates"]
 
 

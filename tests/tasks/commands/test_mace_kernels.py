@@ -11,6 +11,8 @@ from bakein.tasks.commands.mace_kernels import encrypt_opencl_codegen
 from kernel_support import KERNELS, mace_map, write_all
 from support import doc_blocks, run, tool
 
+pytestmark = pytest.mark.one_case_on_windows
+
 LAYOUTS = {"g1": "mace-0.11", "g2": "mace-1.0", "g3": "mace-1.1"}
 
 

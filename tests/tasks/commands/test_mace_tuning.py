@@ -4,6 +4,8 @@ from bakein.core.errors import UserError
 from bakein.tasks.commands.mace_tuning import tuning_param_codegen
 from tuning_support import SAMPLES, as_mace_sees, bake, expected, sample
 
+pytestmark = pytest.mark.one_case_on_windows
+
 
 @pytest.fixture
 def checkout(project):

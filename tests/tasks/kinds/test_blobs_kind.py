@@ -9,6 +9,8 @@ from arrays_support import ENCODINGS
 from kernel_support import write_all
 from support import STRICT, run, tool
 
+pytestmark = pytest.mark.one_case_on_windows
+
 DATA = bytes(range(256)) * 40 + b"??/"
 WRITE = """
 #include <stdio.h>

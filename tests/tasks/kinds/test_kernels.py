@@ -16,6 +16,8 @@ from bakein.tasks.kinds.options import OptionError, parse_options
 from kernel_support import KERNELS, decrypted, mace_map, write_all
 from support import KEY, STRICT, Project, doc_blocks, run, tool
 
+pytestmark = pytest.mark.one_case_on_windows
+
 CONFIG = '[kernels.gpu]\nsources = "cl/**/*.cl"\ninclude_dirs = ["first", "inc"]\n'
 SOURCES = {
     "cl/a.cl": "int before;\n#include <b.h>\nint between;\n#include <d.h>\nint after;\n",

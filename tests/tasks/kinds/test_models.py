@@ -9,6 +9,8 @@ from bakein.tasks.kinds import models
 from model_support import PADDLE, encode, load
 from support import doc_blocks, run, tool
 
+pytestmark = pytest.mark.one_case_on_windows
+
 FORMATS = ["nb", "nb1", "nb0", "naive", "protobuf"]
 
 

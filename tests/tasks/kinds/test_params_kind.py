@@ -15,6 +15,8 @@ from bakein.tasks.kinds import params
 from bakein.tasks.kinds.options import parse_options
 from support import KEY, doc_blocks, run
 
+pytestmark = pytest.mark.one_case_on_windows
+
 WEIGHTS = {
     "conv1.weight": np.linspace(-1, 1, 1200, dtype="f4").reshape(4, 3, 10, 10),
     "conv1.bias": np.array([1 + 2**-11, 1 + 3 * 2**-11, 65504, -0.0], "f4"),

@@ -17,6 +17,8 @@ from bakein.tasks.kinds.options import OptionError, parse_options
 from kernel_support import write_all
 from support import KEY, STRICT, run, tool
 
+pytestmark = pytest.mark.one_case_on_windows
+
 MARK = b"confidential"
 TEXT = MARK + b"\n" + b"and repetitive\n" * 320
 NOISE = MARK + random.Random(0).randbytes(3000)

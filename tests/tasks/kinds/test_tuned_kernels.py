@@ -5,6 +5,8 @@ import pytest
 from support import tool
 from tuning_support import clblast, records, stored_results, t4, write
 
+pytestmark = pytest.mark.one_case_on_windows
+
 SCALE = """\
 #include "sizes.h"
 kernel __attribute__((reqd_work_group_size(4, 1, 1))) void scale(global float *y) {

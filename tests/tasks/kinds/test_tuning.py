@@ -23,6 +23,8 @@ from tuning_support import (
     write,
 )
 
+pytestmark = pytest.mark.one_case_on_windows
+
 MACE_LAYOUTS = ["mace-map", "mace-1.0", "mace-1.1"]
 CONV = "conv2d_1x1_opencl_kernel_1_56_56_128"
 STORED_CONV = expected("symbol_obfuscation")[CONV]

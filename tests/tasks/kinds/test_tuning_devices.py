@@ -17,6 +17,8 @@ from tuning_support import (
     write,
 )
 
+pytestmark = pytest.mark.one_case_on_windows
+
 
 def result(device, size, **changes):
     return clblast(device=device, best_parameters=f"W={size}", **changes)

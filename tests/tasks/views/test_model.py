@@ -7,6 +7,8 @@ from bakein.core.tensors.formats.paddle.program import AttrType
 from bakein.tasks.views import model as view
 from model_support import PADDLE, SAMPLES, Memory, editable, encode, expected, new_attribute
 
+pytestmark = pytest.mark.one_case_on_windows
+
 FILES = Files(str(PADDLE))
 
 
