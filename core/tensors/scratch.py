@@ -20,6 +20,11 @@ def gathered(pieces: Iterable[Bytes], size: int) -> memoryview:
         return memoryview(mmap.mmap(file.fileno(), 0))
 
 
+def as_one_buffer(pieces: Iterable[Bytes], size: int) -> memoryview:
+    """Return the pieces as one buffer. A tuple holds one mapped piece, which is not copied."""
+    return memoryview(pieces[0]) if isinstance(pieces, tuple) else gathered(pieces, size)
+
+
 def zeros(size: int) -> memoryview:
-    # The zeros are really written, so that a full disk is an error and not a crash later on.
+    """Return a buffer of zeros. They are written out, so a full disk is an error, not a crash."""
     return gathered((bytes(min(PIECE, size - done)) for done in range(0, size, PIECE)), size)

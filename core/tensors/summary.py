@@ -16,13 +16,13 @@ class Summary(NamedTuple):
 
 
 def summarise(tensor: Tensor) -> Summary:
-    ends, nans, infinities, left = [], 0, 0, tensor.count
+    """Return the tensor's range, and its counts of NaNs and infinities."""
+    ends, nans, infinities, remaining = [], 0, 0, tensor.count
     is_integer = "int" in tensor.dtype.name or tensor.dtype.name == "bool"
+    decode = elements if is_integer else widened
     for piece in tensor.slices():
-        values = (elements if is_integer else widened)(tensor.dtype, piece)[
-            :left
-        ]  # less any padding
-        left -= len(values)
+        values = decode(tensor.dtype, piece)[:remaining]  # a packed type may end with padding
+        remaining -= len(values)
         if is_integer:
             values = values if values.itemsize > 1 else values.astype(np.int16)
         else:

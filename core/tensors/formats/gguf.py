@@ -1,17 +1,17 @@
 """GGUF: typed metadata, a list of tensors, then their aligned data. Quantised blocks stay raw."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 from math import prod
 
 from ...binary.cursor import Cursor
 from ...errors import UserError, about
-from ...files import Bytes, Files
+from ...files import Files
 from ..dtypes import DTYPES, GGML_BLOCKS
 from ..limits import MAX_HEADER, MAX_RANK, check_count, check_shape, checked, unusable
 from ..sidecars import other_part, part_number
 from ..tensor import Tensor
+from .numpy_layout import from_big_endian
 
 MAX_NESTING = 16  # arrays within arrays, in the metadata
 _TYPES = {0: "float32", 1: "float16", 28: "float64", 30: "bfloat16", 43: "float8_e4m3fn"}
@@ -124,12 +124,4 @@ def _from_big_endian(tensor: Tensor) -> Tensor:
             f"tensor {tensor.name!r} has big-endian {tensor.dtype.name} blocks; "
             "run `gguf-convert-endian FILE little` on a copy of the file"
         )
-
-    def pieces() -> Iterator[Bytes]:
-        import numpy as np
-
-        from ..arrays import row_major
-
-        return row_major(np.frombuffer(tensor.data(), f">u{tensor.dtype.block_bytes}"))
-
-    return replace(tensor, pieces=pieces)
+    return from_big_endian(tensor)

@@ -7,6 +7,7 @@ from ...files import Files
 from ..raw import NPY_MAGIC
 from ..tensor import Tensor
 from . import npy
+from .numpy_layout import stored_tensor
 from .zips import Member, read_members
 
 _USUAL_HEADER = 256  # bytes; one read of this size nearly always holds the whole header
@@ -22,5 +23,5 @@ def _tensor(path: str, member: Member) -> Tensor:
         raise UserError(f"holds {member.name!r}, which is not a .npy file")
     if (size := npy.header_size(start)) > len(start):
         start = member.head(size)
-    header = npy.parse_header(name, start)
-    return npy.stored_tensor(path, name, header, member.size - size, partial(member.pieces, size))
+    layout = npy.parse_header(name, start, size)
+    return stored_tensor(path, name, layout, member.size - size, partial(member.pieces, size))

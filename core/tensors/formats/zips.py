@@ -1,15 +1,14 @@
 """Zip archives, which numpy, PyTorch and Keras all save. Stored members are not copied."""
 
-import io
 import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from deflate import crc32  # several times faster than zlib's
 
+from ...binary.mapped_stream import MappedStream
 from ...errors import UserError, about
 from ...files import Bytes
 from ..limits import check_count
@@ -98,32 +97,6 @@ def _member(path: str, data: memoryview, archive: zipfile.ZipFile, info: zipfile
     if info.compress_type == zipfile.ZIP_DEFLATED:
         return DeflatedMember(path, archive, info)
     raise UserError(f"{info.filename!r} is compressed, but not with deflate; save it again")
-
-
-class MappedStream(io.RawIOBase):
-    """A mapped file as a stream, for libraries that read from one."""
-
-    def __init__(self, data: memoryview) -> None:
-        self._data, self._position = data, 0
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        if (position := offset + (0, self._position, len(self._data))[whence]) < 0:
-            raise OSError("is damaged: an offset points before the start")
-        self._position = position
-        return position
-
-    def read(self, size: int = -1) -> bytes:
-        piece = self._data[self._position : None if size < 0 else self._position + size]
-        self._position += len(piece)
-        return bytes(piece)
-
-    def readinto(self, buffer: Any) -> int:
-        piece = self.read(len(buffer))
-        memoryview(buffer).cast("B")[: len(piece)] = piece
-        return len(piece)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from ...dtypes import DTYPES
 from ...limits import MAX_EXPANSION, check_count, is_usable, unusable
 from ...scratch import gathered
 from ...tensor import Tensor
-from .. import npy
+from ..numpy_layout import Layout, stored_tensor
 from ..zips import MAX_DEFLATION
 from .child import run_in_child
 
@@ -61,11 +61,10 @@ def read_hdf5(path: str, data: memoryview, verify: Callable[[], object] = lambda
             return ((data if is_mapped else decoded())[start:end],)
 
         is_bfloat16 = dataset.type == "|V2"
-        byte_order = dataset.type[0] if is_mapped else "<"
         code = "u2" if is_bfloat16 else dataset.type[1:]
-        header = npy.Header(0, byte_order, code, False, dataset.shape)
+        layout = Layout(code, dataset.shape, big_endian=is_mapped and dataset.type[0] == ">")
         size = len(data[start:end]) if is_mapped else dataset.size
-        tensor = npy.stored_tensor(path, dataset.name, header, size, pieces)
+        tensor = stored_tensor(path, dataset.name, layout, size, pieces)
         return replace(tensor, dtype=DTYPES["bfloat16"]) if is_bfloat16 else tensor
 
     tensors = []

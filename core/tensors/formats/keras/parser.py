@@ -7,11 +7,11 @@ from math import prod
 
 import h5py
 
+from ....binary.mapped_stream import MappedStream
 from ....errors import UserError
 from ...arrays import row_major
 from ...limits import check_shape
 from ...tensor import PIECE
-from ..zips import MappedStream
 from .hdf5 import Dataset, Label
 
 MAX_DEPTH = 64

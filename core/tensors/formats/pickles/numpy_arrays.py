@@ -11,7 +11,7 @@ from ....files import Bytes
 from ...dtypes import DTYPES
 from ...limits import check_shape, is_usable, unusable
 from ...tensor import PIECE, Tensor
-from .. import npy
+from ..numpy_layout import STRUCTURED, Layout, stored_tensor
 from .inert import Inert
 from .strided import row_major_strides, view
 
@@ -55,9 +55,9 @@ def _tensor(
             code = narrow.storage[1:] if narrow and narrow.is_float else kind
         case _:
             raise _damaged(name)
-    header = npy.Header(0, ">" if byte_order == ">" else "<", code[:32] or "[", fortran, shape)
+    layout = Layout(code[:32] or STRUCTURED, shape, byte_order == ">", fortran)
     size, pieces = _stored_bytes(path, name, data, prod(shape) * _element_size(code))
-    tensor = npy.stored_tensor(path, name, header, size, pieces)
+    tensor = stored_tensor(path, name, layout, size, pieces)
     return replace(tensor, dtype=narrow) if narrow and is_usable(tensor) else tensor
 
 

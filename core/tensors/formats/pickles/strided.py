@@ -8,17 +8,12 @@ from ....errors import UserError
 from ....files import Bytes
 from ...dtypes import DType
 from ...limits import check_shape
-from ...scratch import gathered
+from ...scratch import as_one_buffer
 from ...tensor import Tensor
 
 
 def row_major_strides(shape: Sequence[int]) -> list[int]:
     return [prod(shape[axis + 1 :]) for axis in range(len(shape))]
-
-
-def whole(pieces: Iterable[Bytes], size: int) -> memoryview:
-    """Return the pieces as one buffer. A tuple is one mapped piece, which is not copied."""
-    return memoryview(pieces[0]) if isinstance(pieces, tuple) else gathered(pieces, size)
 
 
 def view(flat: Tensor, offset: int, shape: Sequence[int], strides: Sequence[int]) -> Tensor:
@@ -37,7 +32,7 @@ def view(flat: Tensor, offset: int, shape: Sequence[int], strides: Sequence[int]
     width = flat.dtype.block_bytes
 
     def pieces() -> Iterable[Bytes]:
-        data = whole(flat.pieces(), flat.nbytes)[offset * width : end * width]
+        data = as_one_buffer(flat.pieces(), flat.nbytes)[offset * width : end * width]
         if steps == row_major_strides(sizes):
             return (data,)
         return _reordered(data, flat.dtype, sizes, steps)

@@ -4,10 +4,10 @@ import re
 from typing import NamedTuple
 
 from ....errors import UserError
+from ...scratch import as_one_buffer
 from ..zips import Member, read_members
 from .inert import Pickle, load
 from .names import ScriptClasses
-from .strided import whole
 from .torch_storages import Storage
 from .torch_tensors import TorchTensors
 
@@ -66,4 +66,4 @@ class Archive:
         self._allowance -= member.size
         if self._allowance < 0:
             raise UserError(f"would inflate to over {_MAX_INFLATION} times its size, the limit")
-        return whole(member.pieces(), member.size)
+        return as_one_buffer(member.pieces(), member.size)

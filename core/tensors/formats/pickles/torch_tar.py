@@ -4,9 +4,9 @@ import struct
 import tarfile
 
 from ....binary.cursor import Cursor
+from ....binary.mapped_stream import MappedStream
 from ....errors import UserError
 from ...limits import check_count
-from ..zips import MappedStream
 from .inert import Budget, Inert, Pickle
 from .torch_storages import Storage, next_pickle, next_storage
 

@@ -9,7 +9,7 @@ from ....errors import UserError
 from ...dtypes import DTYPES
 from ...limits import check_shape, unusable
 from ...tensor import Tensor
-from .. import npy
+from ..numpy_layout import from_big_endian
 from .inert import Inert
 from .strided import view
 from .torch_storages import STORAGE_TYPES, Storage, read_embedded
@@ -103,11 +103,8 @@ class TorchTensors:
     def _flat(self, name: str, storage: Storage, dtype_name: str) -> Tensor:
         """Return a whole storage, as little-endian elements of the given type."""
         dtype = DTYPES[dtype_name]
-        pieces, code = storage.pieces, dtype.storage[1:]
-        if self._big_endian:
-            header = npy.Header(0, ">", code, False, (storage.size // int(code[1:]),))
-            pieces = npy.stored_tensor(self._path, name, header, storage.size, pieces).pieces
-        return Tensor(name, dtype, (storage.size // dtype.block_bytes,), pieces)
+        flat = Tensor(name, dtype, (storage.size // dtype.block_bytes,), storage.pieces)
+        return from_big_endian(flat) if self._big_endian else flat
 
     def _quantisation(self, name: str, scheme: Any) -> list[Tensor]:
         match scheme:
