@@ -65,7 +65,7 @@ def case_nothing_to_do_with_many_files(bench: Bench) -> Iterator[Row]:
     (root / "stock.py").write_text(STOCK_DODO)
     edges = (f"build ninja/{name}: copy kernels/{name}\n" for name in os.listdir(root / "kernels"))
     (root / "build.ninja").write_text("rule copy\n  command = cp $in $out\n" + "".join(edges))
-    commands = ["doit", "bakein build", "doit -f stock.py", bench.peer("ninja")]
+    commands = ["doit", "bakein build", "doit -f stock.py --db-file stock.db", bench.peer("ninja")]
     for command in commands:
         _settle(command, root)
     doit, build, stock, ninja = bench.race(*(call(command.split(), root) for command in commands))
