@@ -16,7 +16,8 @@ class Expected(NamedTuple):
     stored: Sequence[StoredAsset]
     secrets: Sequence[Asset] = ()  # plaintext: of its assets, and of the files that they come from
     key: bytes | None = None
-    has_table: bool = False  # whether C can find its arrays by name
+    # The type tag and rank in each row of its table of tensors, if it has one.
+    table: Sequence[tuple[int, int]] = ()
 
 
 class Wanted:

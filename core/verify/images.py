@@ -15,6 +15,7 @@ _MACH_OBJECT, _MACH_DEBUG_SYMBOLS, _MACH_SEGMENTS = 1, 10, (0x1, 0x19)
 _MACH_ZERO_FILLED = (0x1, 0xC, 0x12)
 _MACH_MAGICS = (b"\xce\xfa\xed\xfe", b"\xcf\xfa\xed\xfe")
 _COFF_MAGICS = (b"\x4c\x01", b"\x64\x86", b"\x64\xaa", b"\xc4\x01")
+_PE_64_MAGIC = b"\x0b\x02"
 _AR_MAGIC, _THIN_AR_MAGIC, _AR_HEADER_BYTES = b"!<arch>\n", b"!<thin>\n", 60
 _MACH_CPUS = {7: "x86", 0x1000007: "x86_64", 12: "arm", 0x100000C: "arm64", 0x200000C: "arm64_32"}
 
@@ -57,6 +58,14 @@ class Image(NamedTuple):
         index = bisect_right(self.regions, offset, key=lambda region: region.start)
         region = self.regions[index - 1] if index else None
         return region if region and offset + size <= region.start + region.size else None
+
+    def offset_of(self, pointer: int) -> int | None:
+        """Return where in the file a pointer leads. Mach-O keeps flags in its upper 32 bits."""
+        for region in self.regions if self.machine and pointer else ():
+            distance = (pointer - region.address) % (1 << 32)
+            if distance < region.size and not region.is_section:
+                return region.start + distance
+        return None
 
 
 class _ElfSection(NamedTuple):
@@ -201,12 +210,15 @@ def _mach(data: memoryview) -> Image:
 
 def _coff(data: memoryview, at: int) -> Image:
     cpu, count, optional_size = struct.unpack_from("<HH12xH2x", data, at)
-    regions = []
+    regions, base = [], 0
+    if optional_size:
+        is_wide = data[at + 20 : at + 22] == _PE_64_MAGIC
+        (base,) = struct.unpack_from("<24xQ" if is_wide else "<28xI", data, at + 20)
     for address, size, start, flags in _table(data, at + 20 + optional_size, count, "<12xIII12xI"):
         if start and start + size > len(data):
             raise ValueError("a section lies outside the file")
         if start and optional_size:
-            regions.append(Region(start, size, address, _WINDOWS_BASE_ALIGNMENT))
+            regions.append(Region(start, size, base + address, _WINDOWS_BASE_ALIGNMENT))
         elif start:
             power = (flags >> 20 & 0xF or 5) - 1  # 16 bytes, unless the flags say otherwise
             regions.append(Region(start, size, 0, 1 << power, is_section=True))

@@ -1,6 +1,7 @@
 """Finds the assets in one program, library or firmware image."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -13,6 +14,7 @@ from .images import Image, Symbol
 from .probes import joined, places_of, places_of_part
 from .search import Hits, holds
 from .spans import Remainder, Spans
+from .tables import Row, find_tables
 
 Status = Literal["present", "misaligned", "missing", "unjudged"]
 _MIN_NAME_BYTES, _NAMES_TRIED = 5, 16  # a shorter name could be there by chance
@@ -55,6 +57,8 @@ class Search:
             if each not in found:
                 found[each] = self._array(each, self._other_places(each)) if each.size else _EMPTY
         for target in manifest.targets:
+            if target.table and unnamed:
+                self._check_table(target, found)
             self._explain_absences(target, found)
         return found
 
@@ -140,6 +144,29 @@ class Search:
             return Finding("misaligned", reason, offset, aligned, proves_target=True)
         return Finding("present", "", offset, aligned, proves_target=True)
 
+    def _check_table(self, target: Expected, found: dict[Wanted, Finding]) -> None:
+        """Mark each tensor whose row leads to another of them, or to more bytes than it has."""
+        group = self._manifest.by_task[target.task]
+        present = [each for each in group if found[each].status == "present" and each.size]
+        places = sorted(found[each].offset or 0 for each in present)
+
+        def is_wrong(wanted: Wanted, row: Row) -> bool:
+            if row.offset is None or (row.offset, row.size) == (found[wanted].offset, wanted.size):
+                return False
+            # A row that holds none of these tensors may be of another model with the same layers.
+            if bisect_left(places, row.offset) == bisect_left(places, row.offset + row.size):
+                return False
+            return row.size != wanted.size or not self._is_at(wanted, row.offset)
+
+        verdicts = [
+            [each for each, row in zip(group, rows, strict=True) if is_wrong(each, row)]
+            for rows in find_tables(self._remainder.data, target.table, self._image)
+            if not set(places).isdisjoint(row.offset for row in rows)
+        ]
+        for each in min(verdicts, key=len, default=()):
+            reason = "its row in the table leads to other bytes"
+            found[each] = Finding("missing", reason, proves_target=True)
+
     def _explain_absences(self, target: Expected, found: dict[Wanted, Finding]) -> None:
         """Say of each absent asset what shows that the linker did not just drop it."""
         group = self._manifest.by_task[target.task]
@@ -151,7 +178,7 @@ class Search:
                     absent, Finding("missing", "the rest of its target is there")
                 )
             return
-        tabled = target.has_table and self._has_most_names(group)
+        tabled = bool(target.table) and self._has_most_names(group)
         for each in absent:
             if share := self._share_of_parts(each):
                 reason = "only parts of it are there, so it is old or altered"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ...core.emit.arrays import dtype_tag
 from ...core.emit.assets import Asset, StoredAsset
 from ...core.errors import UserError, about
 from ...core.files import Files
@@ -25,7 +26,7 @@ def expect(target: Target, disk: Disk) -> Expected:
         if getattr(options, "transform", None):
             _require_built(files, disk)
         stored = _stored(target, files)
-        expected = Expected(target.task, stored, has_table=getattr(options, "table", False))
+        expected = Expected(target.task, stored, table=_table(target, files, stored))
         encrypted = getattr(options, "encrypted", False)
         if encrypted or (target.kind == "kernels" and options.layout != "c"):
             plain = [each.asset for each in stored if not each.shared]
@@ -45,6 +46,15 @@ def _stored(target: Target, files: Files) -> list[StoredAsset]:
     if hasattr(kind, "stored"):
         return list(kind.stored(*arguments))
     return list(kind.plan(*arguments).stored())
+
+
+def _table(target: Target, files: Files, stored: list[StoredAsset]) -> list[tuple[int, int]]:
+    """Return the type tag and rank of each tensor, if a table points to their arrays."""
+    if not getattr(target.options, "table", False) or stored[0].head:
+        return []
+    tensors = {tensor.name: tensor for tensor in tensors_of(target.options, files)[0]}
+    ordered = [tensors[each.asset.name] for each in stored]
+    return [(dtype_tag(tensor.dtype), len(tensor.shape)) for tensor in ordered]
 
 
 def _originals(target: Target, files: UnbuiltInputs) -> Iterator[Asset]:

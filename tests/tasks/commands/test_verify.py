@@ -374,3 +374,20 @@ def test_bad_input_gets_a_message(plain):
     assert "absent: No such file" in plain.bakein("verify", "absent", ok=False).stderr
     assert not verify(plain, plain.write("empty", ""))["ok"]
     assert not verify(plain, plain.write("a.zip", zipped({"readme": "hi"})))["ok"]
+
+
+@pytest.mark.parametrize(
+    ("target", "flags"),
+    [
+        ("x86_64-linux-gnu", ["-static", "-Wl,-e,start", "-s"]),
+        ("armv7a-linux-androideabi", ["-shared", "-fPIC", "-s"]),
+        ("arm64-apple-macos11", MACHO),
+        ("x86_64-windows-msvc", PE),
+    ],
+)
+def test_the_table_shows_a_swap_and_a_shortened_tensor_in_a_stripped_file(plain, target, flags):
+    plain.bakein("build")
+    program = link_freestanding(plain, USES_ALL, "app.exe", target, *flags)
+    assert verify(plain, program)["ok"]
+    plain.write("net.npz", npz(a=weights(2), b=weights(1)[:500], c=weights(3, 6)))
+    assert with_status(verify(plain, program), "missing") == ["params:net a", "params:net b"]
