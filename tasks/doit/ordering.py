@@ -44,6 +44,9 @@ class Order:
         needed = {self._makers[path] for path in paths if path in self._makers}
         # No build has yet shown whether these are included, so they go first where they can.
         needed |= {self._makers[path] for path in self._headers(job)} - self._after_ours
+        # A task may list the folder that it fills, and not the files.
+        folders = {folder for path in job.target.patterns for folder in _folders_above(path)}
+        needed |= {self._makers[each] for each in folders & self._makers.keys()} - self._after_ours
         return sorted(needed)
 
     def _index(self, tasks: Mapping[str, Any], root: str) -> None:
@@ -53,9 +56,8 @@ class Order:
             for target in () if name in ours else task.targets:
                 self._makers[relative(os.path.abspath(target), root)] = name
         for path in self._makers:
-            parts = path.split("/")
-            for depth in range(len(parts)):
-                self._below["/".join(parts[:depth])].append(path)
+            for folder in _folders_above(path):
+                self._below[folder].append(path)
         self._after_ours = reachable(dependents_in(tasks.values()), ours)
 
     def _matches(self, job: Job) -> Iterator[str]:
@@ -87,6 +89,11 @@ class Prerequisites(UptodateCalculator):
     def __call__(self, task: Any, values: dict[str, Any]) -> bool:
         task.value_savers.append(self._values.copy)
         return values == self._values
+
+
+def _folders_above(path: str) -> list[str]:
+    parts = posixpath.normpath(path).split("/")
+    return ["/".join(parts[:depth]) for depth in range(len(parts))]
 
 
 def needs_of(task: Any) -> set[str]:

@@ -71,4 +71,4 @@ class _Removal:
             sys.exit(1)  # `doit clean` would go on, and report success
 
     def __repr__(self) -> str:
-        return f"<remove {self.what}>"
+        return f"<remove {self.what} at {id(self):#x}>"  # doit shows what lies before " at "

@@ -270,3 +270,11 @@ class TestCheck:
     def test_it_sees_the_outputs_of_a_former_target(self, built):
         built.configure(BLOB)
         assert "net: its target has left" in built.bakein("check", ok=False).stderr
+
+
+def test_a_task_whose_target_is_a_folder_runs_before_a_target_that_reads_from_it(project):
+    project.configure('[blobs.logo]\nsource = "out/*.bin"\n')
+    project.write("data.txt", "one")
+    own = "def task_go(): return dict(actions=[(copy, ['data.txt', 'out/a.bin'])], targets=['out'])"
+    add_to_dodo(project, COPY + own)
+    assert project.ran("blobs") == ["go", "blobs:logo"]
