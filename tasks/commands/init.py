@@ -97,9 +97,11 @@ def _about_the_key(listed_in: str | None, variable: str) -> str:
 
 def _write_config(targets: list[Proposal]) -> None:
     _create(CONFIG, render("init/bakein.toml.j2", targets=targets, toml=_toml))
-    for kind, name, table, _, problem in targets:
+    for kind, name, table, _, problem, bad_files in targets:
         source = _toml(next(iter(table.values())))
         say(f"  {kind}:{name}  {f'left out: {problem}' if problem else source}")
+        for error in bad_files:
+            say(f"    excluded: {error}")
     if not targets:
         say("  found nothing to bake; the file has examples to fill in")
 

@@ -1,5 +1,6 @@
 """Tries the targets that `bakein init` proposes, so that the first build works."""
 
+import glob
 import os
 import shlex
 import subprocess
@@ -20,6 +21,7 @@ from ..project.proposal import Proposal
 
 MAX_MODELS = 20
 _MODEL_KINDS = ("params", "blobs", "models")
+_MAX_BAD_FILES = 5  # more than a few suggest that the whole target needs a flag
 _ASM_FROM_BYTES = 4 << 20
 _MAX_LINKED_BYTES = 2 << 30
 _MAX_PROBLEM_LENGTH = 300
@@ -42,16 +44,32 @@ class Trials:
         settled = []
         for proposal in proposals:
             forms = [each._replace(name=proposal.name) for each in (proposal, *proposal.instead)]
-            failures = []
+            failures: list[tuple[Proposal, UserError]] = []
             for form in forms:
                 try:
                     settled.append(self._tried(form))
                     break
                 except UserError as error:
-                    failures.append(form._replace(problem=_one_line(str(error))))
+                    failures.append((form, error))
             else:
-                settled.append(failures[0 if proposal.kind == "models" else -1])
+                form, error = failures[0 if proposal.kind == "models" else -1]
+                left_out = form._replace(problem=_one_line(str(error)))
+                settled.append(self._without_bad_files(form, error) or left_out)
         return settled
+
+    def _without_bad_files(self, proposal: Proposal, error: UserError) -> Proposal | None:
+        """Return kernels or shaders with the few that fail excluded, if the others then build."""
+        for _ in range(_MAX_BAD_FILES if proposal.kind in ("kernels", "shaders") else 0):
+            excluded = proposal.table.get("exclude", [])
+            if not error.path or (bad := glob.escape(error.path)) in excluded:
+                break
+            proposal = proposal.plus(exclude=[*excluded, bad])
+            proposal = proposal._replace(bad_files=(*proposal.bad_files, _one_line(str(error))))
+            try:
+                return self._tried(proposal)
+            except UserError as next_error:
+                error = next_error
+        return None
 
     def _tried(self, proposal: Proposal) -> Proposal:
         kind: Any = load_kind(proposal.kind)

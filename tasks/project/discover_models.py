@@ -7,14 +7,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ...core.files import Files
-from ...core.tensors.formats import INDEX, SHARD_SUFFIXES, find_format, read_tensors
+from ...core.tensors.formats import INDEX, KERAS_INDEX, SHARD_SUFFIXES, find_format, read_tensors
 from ...core.tensors.formats.paddle.forms import is_model
 from ...core.tensors.sidecars import part_number
 from .proposal import Proposal, name_for, or_none
 
 _LOADED_WHOLE = (".tflite", ".onnx", ".gguf", ".pte", ".ort", ".mnn")
 _CHECKPOINTS = (".pt", ".pth", ".ckpt", ".pdparams")
-_WEIGHTS = (".safetensors", ".npz", ".h5", ".hdf5", ".keras")
+_WEIGHTS = (".safetensors", ".npz", ".h5", ".hdf5", ".keras", KERAS_INDEX)
+_KERAS_SHARD = re.compile(r"(.*)_[0-9]{5}\.weights\.h5")
 _INDEXES = tuple(suffix + INDEX for suffix in SHARD_SUFFIXES)
 _PADDLE = re.compile(r"(?i).*\.(nb|pdmodel)|__model__|model")
 _NCNN_TEXT_MAGIC, _NCNN_BINARY_MAGIC = b"7767517", (7767517).to_bytes(4, "little")
@@ -40,6 +41,8 @@ def _for_file(files: Files, path: str) -> Iterator[Proposal]:
     def proposal(kind: str) -> Proposal:
         return Proposal(kind, name_for(path), {"source": path})
 
+    if (shard := _KERAS_SHARD.fullmatch(path)) and files.is_file(shard[1] + KERAS_INDEX):
+        return  # its index stands for it
     name = posixpath.basename(path).lower()
     number, parts = part_number(path)
     if name.endswith(".gguf"):

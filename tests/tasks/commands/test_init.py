@@ -196,3 +196,23 @@ def test_a_tuning_table_is_tied_to_its_kernels_where_that_builds(project, key, t
     project.write("tuning.toml", f"{key} = [4, 8, 2]\n")
     assert config_of(project)["tuning"]["tuned"].get("kernels") == tied
     project.bakein("build")
+
+
+def test_one_bad_shader_is_excluded_and_the_others_are_kept(project):
+    project.write("vk/good.comp", "#version 450\nvoid main() {}\n")
+    project.write("vk/hlsl.comp", "[numthreads(1, 1, 1)] void main(uint3 i : SV_GroupID) {}\n")
+    environment = {"GLSLC": tool("glslc")}
+    (table,) = config_of(project, env=environment)["shaders"].values()
+    assert table["exclude"] == ["vk/hlsl.comp"]
+    assert "# Excluded: vk/hlsl.comp" in (project.root / "bakein.toml").read_text()
+    project.bakein("build", env=environment)
+
+
+def test_a_sharded_keras_model_is_one_target_and_a_number_stays_in_a_name(project):
+    for path in FIXTURES.glob("checkpoints/sharded*.weights.*"):
+        project.write(path.name, path.read_bytes())
+    project.write("net_0.25_q.tflite", "whole")
+    config = config_of(project)
+    assert config["params"] == {"sharded": {"source": "sharded.weights.json"}}
+    assert list(config["blobs"]) == ["net_0_25_q"]
+    assert "Left out" not in (project.root / "bakein.toml").read_text()
