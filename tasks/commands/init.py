@@ -18,7 +18,7 @@ from .trials import Trials
 
 IMPORT_LINE = "from bakein.tasks import *"
 KEY_FILE = "kernels.key"
-_IGNORED = [f"/{DEFAULT_OUTPUT}/", ".doit.db*", "__pycache__/"]
+_IGNORED = [f"/{DEFAULT_OUTPUT}/", ".doit.db*", "__pycache__/", "app.key"]  # the manual's key
 _USES_OF_THE_KEY = """\
   Teammates:    send them the file through your password manager.
   CI:           store its text as a secret variable named {variable}.

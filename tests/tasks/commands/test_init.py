@@ -216,3 +216,8 @@ def test_a_sharded_keras_model_is_one_target_and_a_number_stays_in_a_name(projec
     assert config["params"] == {"sharded": {"source": "sharded.weights.json"}}
     assert list(config["blobs"]) == ["net_0_25_q"]
     assert "Left out" not in (project.root / "bakein.toml").read_text()
+
+
+def test_the_key_that_the_manual_names_is_ignored_too(project):
+    project.bakein("init")
+    assert "app.key" in (project.root / ".gitignore").read_text().splitlines()
