@@ -6,6 +6,7 @@ from ..errors import UserError
 from ..tuning.devices import named_devices
 from ..tuning.merge import Merged, merge, stored_by_mace
 from ..tuning.obfuscation import obfuscated
+from ..tuning.overrides import unmatched_overrides
 from ..tuning.table import Settings, Table, shown
 from ..wording import printable
 
@@ -39,4 +40,5 @@ def merge_for_mace(tables: Sequence[Table], obfuscate: bool) -> Merged:
                 settings[key] = setting
         return table._replace(settings=settings)
 
-    return merge(table if table.from_mace else respelt(table) for table in tables)
+    merged = merge(table if table.from_mace else respelt(table) for table in tables)
+    return merged._replace(remarks=[*merged.remarks, *unmatched_overrides(tables)])

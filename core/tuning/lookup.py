@@ -8,6 +8,7 @@ from ..errors import UserError
 from ..wording import printable
 from .devices import device_id, named_devices, without_driver
 from .merge import Merged, stored_by_mace
+from .overrides import hidden_overrides
 from .short_names import resolve
 from .table import Setting, Table
 
@@ -32,7 +33,9 @@ def build_lookup(sources: Sequence[Table], devices: Mapping[str, Sequence[Table]
     builder = _Builder(stored_by_mace([*sources, *(t for own in listed.values() for t in own)]))
     # A name with a driver's version sorts after the bare name, and must be searched before it.
     for name in sorted(listed, key=device_id, reverse=True):
-        builder.add(device_id(name), builder.answers(name, listed[name]))
+        own = builder.answers(name, listed[name])
+        builder.remarks += hidden_overrides(name, own, sources)
+        builder.add(device_id(name), own)
 
     named = named_devices(sources)
     default = next(iter(named)) if len(named) == 1 else b""

@@ -12,6 +12,7 @@ from ..errors import UserError
 from ..wording import printable
 from .merge import Merged, key_list, merge
 from .obfuscation import obfuscated
+from .overrides import unmatched_overrides
 from .table import Settings, Table, shown
 
 
@@ -30,10 +31,12 @@ def resolve(tables: Sequence[Table], mace_keys: set[bytes]) -> Resolved:
         for name in _beginnings(key):
             matches[name].append(key)
     full_names = {n: keys[0] for n, keys in matches.items() if len(keys) == 1 and n not in tuned}
-    merged = merge(_under_full_names(table, full_names, mace_keys) for table in tables)
+    tables = [_under_full_names(table, full_names, mace_keys) for table in tables]
+    merged = merge(tables)
 
     ambiguous = sorted(matches.keys() - full_names.keys() - merged.settings.keys())
-    warnings = list(_missed_overrides(merged, tuned, matches))
+    near_misses = dict(_near_misses(merged, tuned, matches))
+    warnings = [*near_misses.values(), *unmatched_overrides(tables, explained=near_misses)]
     if ambiguous:
         example = shown(matches[ambiguous[0]][0])
         warnings.append(
@@ -49,19 +52,20 @@ def _beginnings(key: bytes) -> Iterator[bytes]:
         yield key
 
 
-def _missed_overrides(
+def _near_misses(
     merged: Merged, tuned: set[bytes], matches: dict[bytes, list[bytes]]
-) -> Iterator[str]:
-    """Warn of each typed key that names a tuned kernel, yet replaces none of its results."""
+) -> Iterator[tuple[bytes, str]]:
+    """Yield each typed key that names a tuned kernel yet replaces no result, with a warning."""
     for key, table in merged.origins.items() if matches else ():
         if table.is_typed and key not in tuned:
             nearest = next((n for n in (key, *_beginnings(key)) if n in matches), None)
             if nearest:
                 cause = "fits several results" if nearest == key else "fits no result"
-                yield (
+                warning = (
                     f"{shown(key)} in {printable(table.path)} overrides nothing, since it {cause}; "
                     f"the tuned keys are {key_list(matches[nearest])}"
                 )
+                yield key, warning
 
 
 def _under_full_names(table: Table, full_names: dict[bytes, bytes], mace_keys: set[bytes]) -> Table:

@@ -72,7 +72,10 @@ def test_a_file_that_two_patterns_match_counts_once_where_it_comes_last(project)
 
 def test_a_device_is_asked_first_and_falls_back_key_by_key(project):
     write(project, all="x = { W = 1 }\ny = [2]", adreno="x = [3]\nz = { W = 4 }", mali="y = [5]")
-    assert bake(project, sources="all", devices={"Adreno 640": "adreno", "Mali": "mali"}) == []
+    assert bake(project, sources="all", devices={"Adreno 640": "adreno", "Mali": "mali"}) == [
+        "Mali: its own files override y of all",
+        "Adreno 640: its own files override x of all",
+    ]
     table = Compiled(project)
     assert [table.find(key, "Adreno 640") for key in "xyz"] == [[3], [2], [4]]
     assert [table.options(key, "Adreno 640") for key in "xyz"] == [None, None, "-DW=4"]
@@ -300,7 +303,7 @@ def test_mace_gets_its_own_keys_as_they_are_and_typed_ones_obfuscated(project, l
     changes = {STORED_CONV: [1, 2, 3, 0], "p453171": [4, 4, 0], WINDOW: [2]}
     assert mace_view(project, layout, sources=sources) == (
         expected("protobuf_crc") | odd | changes,
-        [f"c overrides {WINDOW}, {STORED_CONV} of a"],
+        [f"c overrides {WINDOW}, {STORED_CONV} of a", "c adds pooling, which no other file has"],
     )
 
 
@@ -369,7 +372,7 @@ def test_symbols_leave_a_shared_library_only_if_exported(project, export):
     assert symbols == ["tuned_find", "tuned_options", "tuned_value"] * export
 
 
-@pytest.mark.parametrize("count", [2, 3000])
+@pytest.mark.parametrize("count", [0, 2, 3000])
 @pytest.mark.parametrize("layout", ["c", *MACE_LAYOUTS])
 def test_an_object_holds_the_traces_of_its_own_table_only(project, layout, count):
     def traces(last):

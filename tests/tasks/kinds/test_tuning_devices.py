@@ -27,7 +27,7 @@ def result(device, size, **changes):
 def test_each_device_gets_its_own_results_and_never_anothers(project):
     write(project, a=result("Adreno 640", 1024), b=result("Mali-G52", 64))
     write(project, c=result("Mali-G52", 32, best_kernel="Xaxpy"), d="all = [5]")
-    (remark,) = bake(project, sources="?")
+    (remark,) = bake(project, sources=["d", "[abc]"])
     assert remark.startswith("tuned for Adreno 640, Mali-G52; NULL and other devices get none")
     table = Compiled(project)
     for device, answers in {
@@ -118,8 +118,24 @@ def test_an_override_of_a_size_that_is_no_longer_tuned_is_named(project):
     sources = write(project, a=clblast(), mine='"Xdot/32/n=8" = { W = 7 }\nother = 1')
     assert bake(project, sources=sources) == [
         "Xdot/32/n=8 in mine overrides nothing, since it fits no result; "
-        "the tuned keys are Xdot/32/n=16384"
+        "the tuned keys are Xdot/32/n=16384",
+        "mine adds other, which no other file has",
     ]
+
+
+@pytest.mark.parametrize("layout", ["c", "mace-1.0"])
+def test_an_override_whose_kernel_is_renamed_is_named(project, layout):
+    write(project, a=clblast(best_kernel="Dot"), mine='"Xdot/32/n=16384" = { W = 7 }')
+    assert bake(project, sources=["a", "mine"], layout=layout) == [
+        "mine adds Xdot/32/n=16384, which no other file has"
+    ]
+    assert bake(project, sources=["mine", "a"], layout=layout) == []  # defaults come first
+
+
+def test_an_override_that_a_device_s_own_files_hide_is_named(project):
+    write(project, a=clblast(), mine="Xdot = { W = 7 }")
+    remarks = bake(project, sources="mine", devices={"gpu": "a"})
+    assert remarks == ["gpu: its own files override Xdot of mine"]
 
 
 def cache(size):
