@@ -45,6 +45,8 @@ class Tracer:
         # Libraries such as h5py encode a path just before their compiled code opens it. They keep
         # the function as they find it on import, which may come before `install`.
         os.fsencode = _audited(os.fsencode, "bakein.encode")
+        if sys.platform == "win32":  # where h5py encodes the path by itself
+            os.fspath = _audited(os.fspath, "bakein.encode", caller="h5py.")
 
     def install(self) -> None:
         for name, module in sorted(sys.modules.items()):  # importing these again searches nowhere
@@ -185,9 +187,12 @@ class Tracer:
             self._thread.untraced = was
 
 
-def _audited(function: Callable[..., Any], event: str) -> Callable[..., Any]:
+def _audited(function: Callable[..., Any], event: str, caller: str = "") -> Callable[..., Any]:
+    """Return the function with an audit event, for calls from modules whose names start so."""
+
     def audited(filename: Any) -> Any:
-        sys.audit(event, filename)
+        if sys._getframe(1).f_globals.get("__name__", "").startswith(caller):
+            sys.audit(event, filename)
         return function(filename)
 
     return audited
