@@ -79,6 +79,7 @@ def test_a_program_gets_the_bytes_of_glslc(project, storage, flag):
     assert project.ran() == []
 
 
+@pytest.mark.not_on_windows("mingw has no Vulkan headers")
 def test_the_page_s_examples(project):
     config, variants = doc_blocks("docs/shaders.md", "toml")
     shutil.rmtree(project.root / "shaders")
