@@ -24,6 +24,6 @@ def remove_outputs(project: Project, name: str) -> None:
     folder, records = MarkedFolder(project, name), RecordFile(project, name)
     if folder.is_clearable():
         with about(folder.path), records.lock():
-            folder.clear(record.output_digests if (record := records.load()) else ())
+            folder.clear(record.output_digests if (record := records.load()) else {})
             records.delete()
             delete_steps(project, name)

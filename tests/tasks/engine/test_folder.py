@@ -23,7 +23,7 @@ def names(folder):
 
 def test_the_marker_names_the_config(built):
     assert (built.output / "logo/.bakein").read_text() == (
-        "../../../bakein.toml\nblobs\nbakein wrote these files:\nlogo.h\nlogo_shard0.S\n"
+        "../../../bakein.toml\nblobs\nbakein wrote these files for logo:\nlogo.h\nlogo_shard0.S\n"
     )
 
 
@@ -152,3 +152,20 @@ def test_two_projects_whose_outputs_link_to_one_folder_leave_each_other_alone(tm
     assert {"a/a.h", "b/b.h"} <= project.outputs().keys()
     project.configure(BLOB.replace("blobs.logo", "blobs.a"))
     assert "belongs to" in project.doit(ok=False).stderr
+
+
+def test_a_copy_of_a_whole_folder_is_the_user_s(built):
+    copy = shutil.copytree(built.output / "logo", built.output / "logo_before")
+    built.doit()
+    assert names(copy) == names(built.output / "logo")
+
+
+@pytest.mark.parametrize("state", ["kept", "lost"])
+def test_a_file_written_by_hand_to_replace_a_target_stays(built, state):
+    if state == "lost":
+        shutil.rmtree(built.output / ".bakein")
+    built.configure("")
+    mine = built.write("build/generated/logo/logo.h", "mine")
+    built.doit()
+    assert names(mine.parent) == {".bakein", "logo.h"}
+    assert "removed" not in built.doit().stdout

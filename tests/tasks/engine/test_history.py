@@ -155,7 +155,9 @@ class History(RuleBasedStateMachine):
             if how == "delete":
                 path.unlink()
             else:
-                rewrite_unnoticed(path, path.read_bytes()[::-1] if how == "flip" else b"")
+                # The banner stays: a file without one passes for the user's when its target goes.
+                data = path.read_bytes()
+                rewrite_unnoticed(path, data[:64] + data[:63:-1] if how == "flip" else b"")
 
     @rule(pattern=st.sampled_from([".bakein", ".bakein/*.steps"]))
     def lose_the_state(self, pattern):

@@ -7,7 +7,8 @@ from bakein.tasks.cli import main
 from engine_support import BLOB
 from support import Project
 
-WORDS = [b"../../../bakein.toml", b"blobs", b"models", b"bakein wrote these files:", b"logo.c"]
+WORDS = [b"../../../bakein.toml", b"blobs", b"models", b"bakein wrote these files for logo:"]
+WORDS += [b"logo.c"]
 WORDS += [
     b"../../../logo.bin",
     b"..",
