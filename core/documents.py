@@ -23,9 +23,9 @@ def parse_toml(text: str, path: str) -> dict[str, Any]:
         return tomllib.loads(text)
     except RecursionError:
         raise UserError("is nested too deeply", path) from None
-    except ValueError as error:  # tomllib has the place only in its message
-        cause, _, place = str(error).partition(" (at ")
-        line_and_column = map(int, re.findall(r"\d+", place)[:2])
+    except ValueError as error:  # tomllib has the position only in its message
+        cause, _, position = str(error).partition(" (at ")
+        line_and_column = map(int, re.findall(r"\d+", position)[:2])
         raise UserError(f"invalid TOML: {cause}", path, *line_and_column) from None
 
 

@@ -20,8 +20,8 @@ class UserError(Exception):
         self.cause, self.path, self.line, self.column = cause, path, line, column
 
     def __str__(self) -> str:
-        place = ":".join(str(part) for part in (self.path, self.line, self.column) if part)
-        return f"{place}: {self.cause}" if place else self.cause
+        location = ":".join(str(part) for part in (self.path, self.line, self.column) if part)
+        return f"{location}: {self.cause}" if location else self.cause
 
 
 @contextmanager

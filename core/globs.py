@@ -36,13 +36,13 @@ def match(root: str, pattern: str, enter: Callable[[str, list[str]], bool]) -> l
 def fits(path: str, pattern: str) -> bool:
     """Whether the pattern would match this file, or name its folder, if the file existed."""
     names, parts = path.split("/"), posixpath.normpath(pattern).split("/")
-    places = {0}  # how many names the parts so far can account for
+    counts = {0}  # how many names the parts so far can account for
     for part in parts:
         if part == "**":
-            places = set(range(min(places, default=len(names) + 1), len(names) + 1))
+            counts = set(range(min(counts, default=len(names) + 1), len(names) + 1))
         else:
-            places = {i + 1 for i in places - {len(names)} if fnmatch.fnmatchcase(names[i], part)}
-    return len(names) in places or parts in (names, names[:-1])
+            counts = {i + 1 for i in counts - {len(names)} if fnmatch.fnmatchcase(names[i], part)}
+    return len(names) in counts or parts in (names, names[:-1])
 
 
 def without(paths: Iterable[str], patterns: Iterable[str]) -> list[str]:
@@ -58,13 +58,13 @@ def _walk(
     enter: Callable[[str, list[str]], bool],
     ancestors: tuple[str, ...],
 ) -> Iterator[str]:
-    place = os.path.join(root, folder)
+    abs_path = os.path.join(root, folder)
     try:
-        with os.scandir(place) as listing:
+        with os.scandir(abs_path) as listing:
             entries = {entry.name: entry for entry in listing}
     except (FileNotFoundError, NotADirectoryError):
         entries = {}
-    real = os.path.realpath(place)
+    real = os.path.realpath(abs_path)
     if not enter(folder, list(entries)) or real in ancestors:  # a link can lead back up
         return
     prefix = posixpath.join(folder, "")

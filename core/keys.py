@@ -19,8 +19,8 @@ def load_key(root: str, path: str | None, variable: str | None) -> bytes:
         raise UserError("key_file and key_env say where the key is, and must not be the key itself")
     if variable and (text := os.environ.get(variable)):
         return _parse(text.encode(errors="replace"), f"${variable}")
-    if path and os.path.isfile(place := os.path.join(root, path)):
-        with about(path), open(place, "rb") as file:
+    if path and os.path.isfile(abs_path := os.path.join(root, path)):
+        with about(path), open(abs_path, "rb") as file:
             return _parse(file.read(_MAX_TEXT), path)
     if not path:
         raise UserError(f"no key: set {variable} to its 64 hex digits (`bakein key new` makes one)")

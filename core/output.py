@@ -1,4 +1,4 @@
-"""The one writer: a file is written beside its place, then renamed into it if its bytes differ."""
+"""The one writer: a file is written under a temporary name, then renamed if its bytes differ."""
 
 import os
 import stat

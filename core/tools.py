@@ -70,9 +70,9 @@ def library_version(module: str) -> str | None:
     spec = find_spec(module)
     folders = list((spec and spec.submodule_search_locations) or ())
     first_file = spec.origin if spec and spec.has_location else None
-    if not (place := folders[0] if folders else first_file):
+    if not (path := folders[0] if folders else first_file):
         return None
-    releases = [name for name in os.listdir(os.path.dirname(place)) if name.endswith("-info")]
+    releases = [name for name in os.listdir(os.path.dirname(path)) if name.endswith("-info")]
     # Where none is named after the module, as for yaml or cv2, any of them may be its release.
     named = [name for name in releases if name.lower().startswith(f"{module.lower()}-")]
     with open(first_file or os.devnull, "rb") as file:

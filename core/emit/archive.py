@@ -29,7 +29,7 @@ from .assets import Asset
 
 _MAX_BYTES = (1 << 32) - 1
 START = struct.Struct("<II")
-PLACE = struct.Struct("<IIII")
+EXTENTS = struct.Struct("<IIII")
 _HEAD = struct.Struct("<III33s")
 _INSERT = struct.Struct("<I32s")
 _TAG_BYTES = 16
@@ -78,18 +78,18 @@ class Archive:
     def __init__(self, entries: Sequence[Entry], alignment: int, nul: bool) -> None:
         """Each entry's data starts at a multiple of `alignment`. With `nul`, a NUL follows it."""
         self.entries = entries
-        head_at = START.size + PLACE.size * len(entries)
+        head_at = START.size + EXTENTS.size * len(entries)
         end = head_at + sum([len(entry.head) for entry in entries])
-        places: list[tuple[int, int, int, int]] = []
+        rows: list[tuple[int, int, int, int]] = []
         self._gaps: list[int] = []
         for head, data in entries:
             self._gaps.append(-end % alignment)
             end += self._gaps[-1]
-            places.append((head_at, len(head), end, data.stored_size))
+            rows.append((head_at, len(head), end, data.stored_size))
             head_at, end = head_at + len(head), end + data.stored_size + nul
         _check_size(end, "a shard")
         self._ending = b"\0" * nul
-        directory = [START.pack(end, len(entries)), *(PLACE.pack(*place) for place in places)]
+        directory = [START.pack(end, len(entries)), *(EXTENTS.pack(*row) for row in rows)]
         self._start = b"".join([*directory, *(entry.head for entry in entries)])
         tag = digest_chunks([self._start, *(entry.data.tag for entry in entries)])
         self.summary = Summary(end + _TAG_BYTES, tag, [entry.data.stored_size for entry in entries])

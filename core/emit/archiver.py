@@ -32,7 +32,7 @@ class Split(NamedTuple):
     """Which assets each shard holds."""
 
     shards: list[Members]
-    places: list[int]  # in the order of the names: slot * len(shards) + shard
+    positions: list[int]  # in the order of the names: slot * len(shards) + shard
     digest: str
 
 
@@ -79,7 +79,7 @@ class Archiver:
             for held in zip(split.shards, map(tuple, pieces), strict=True)
         ]
         large = [group for group in groups if not group.shard]
-        packed = iter(map_shards(self._large_shard, large, self._total_bytes, len(split.places)))
+        packed = iter(map_shards(self._large_shard, large, self._total_bytes, len(split.positions)))
         return [group.shard or next(packed) for group in groups]
 
     def stored(self, shard: Shard) -> Iterator[StoredAsset]:
@@ -162,9 +162,9 @@ class Archiver:
 def _split(members: Members, count: int) -> Split:
     ordered = sorted(members, key=lambda member: name_bytes(member[0]))
     shards: list[list[tuple[str, str]]] = [[] for _ in range(count)]
-    places: list[int] = []
+    positions: list[int] = []
     for member in ordered:
         shard = shard_of(member[0], count)
-        places.append(len(shards[shard]) * count + shard)
+        positions.append(len(shards[shard]) * count + shard)
         shards[shard].append(member)
-    return Split(list(map(tuple, shards)), places, digest(f"{count} {places}".encode()))
+    return Split(list(map(tuple, shards)), positions, digest(f"{count} {positions}".encode()))

@@ -29,8 +29,8 @@ def row_shape(size: int) -> tuple[int, int]:
 def string_rows(data: bytes) -> Rows:
     height, width = row_shape(len(data))
     escaped = bytearray(b"\\000") * len(data)
-    for place, digits in enumerate(_OCTAL_DIGITS, 1):
-        escaped[place::4] = data.translate(digits)
+    for column, digits in enumerate(_OCTAL_DIGITS, 1):
+        escaped[column::4] = data.translate(digits)
     text, step = escaped.decode("ascii"), 4 * width
     rows = (text[row * step : (row + 1) * step] for row in range(height))
     return Rows(height, width, '"' + '",\n"'.join(rows) + '"')

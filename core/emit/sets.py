@@ -14,7 +14,7 @@ from .file_names import runtime_file, shard_file
 from .storage import Storage
 from .store import distinct, from_template, store
 
-_PLACE_BYTES = 4
+_POSITION_BYTES = 4
 
 # Whether a NUL follows each asset, and if so whether NAME_size counts it.
 Nul = Literal["none", "uncounted", "counted"]
@@ -75,10 +75,10 @@ def plan_archives(
         sources += store(target, file, arrays[-1:], {name: content}, private)
 
     values = {"target": target, "prefix": prefix, "storage": storage, "nul": interface.nul}
-    values |= {"archives": arrays, "places": split.places, **interface.values}
+    values |= {"archives": arrays, "positions": split.positions, **interface.values}
     fingerprint = f"{interface.header.fingerprint} {split.digest}"
     reader = from_template(f"{target}.c", interface.template, fingerprint, **values)
-    index_bytes = POINTER_BYTES * len(arrays) + _PLACE_BYTES * len(split.places)
+    index_bytes = POINTER_BYTES * len(arrays) + _POSITION_BYTES * len(split.positions)
     return Plan(
         [interface.header, reader, *_runtime(target, storage, interface.wide), *distinct(sources)],
         size_in_binary(arrays, storage) + index_bytes,

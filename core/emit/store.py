@@ -8,7 +8,7 @@ from ..ctext import identifier
 from ..digests import Bytes, digest, digest_chunks
 from ..output import Output
 from .arrays import Array, layout_digest
-from .encodings import ENCODINGS, Places
+from .encodings import ENCODINGS, Locations
 from .file_names import payload_file
 from .storage import Storage
 
@@ -25,16 +25,16 @@ def store(
     """
     encoding = ENCODINGS[storage.encoding]
     payloads: list[Output] = []
-    places: Places = {}
+    locations: Locations = {}
     if encoding.shared_payload_bytes is not None:
         for group in _groups(arrays, encoding.shared_payload_bytes):
             payloads.append(payload := _payload(target, group, digests, storage))
             offsets = accumulate((array.nbytes for array in group), initial=0)
-            places |= {array.name: (payload.name, next(offsets)) for array in group}
+            locations |= {array.name: (payload.name, next(offsets)) for array in group}
 
     def source() -> Iterator[Bytes]:
         module = import_module(f"{__package__}.encodings.{encoding.module}")
-        return module.source(identifier(target), arrays, storage, places)
+        return module.source(identifier(target), arrays, storage, locations)
 
     contents = "".join([digests[array.name] for array in arrays])
     fingerprint = digest(f"{layout_digest(arrays)} {contents}".encode())

@@ -22,11 +22,11 @@ def unresolved_includes(
         )
     if system := sorted({include.spelling for include, _ in found.values() if include.system}):
         yield f"system headers are left for the compiler: {', '.join(system)}"
-    places: dict[str, list[tuple[str, int]]] = {}
-    for place in sorted(found):
-        if not (include := found[place][0]).system:
-            places.setdefault(include.spelling, []).append(place)
-    for spelling, ((path, line), *others) in places.items():
+    locations: dict[str, list[tuple[str, int]]] = {}
+    for location in sorted(found):
+        if not (include := found[location][0]).system:
+            locations.setdefault(include.spelling, []).append(location)
+    for spelling, ((path, line), *others) in locations.items():
         include, left = found[path, line]
         cause = "cannot be looked up" if include.obstacle else "is not found"
         result = "is left for the compiler" if left else "becomes an #error under its #if"

@@ -14,7 +14,7 @@ Names = Mapping[str, list[str]]  # the names of the variants that share each job
 _MESSAGES_SHOWN = 20
 _NAMES_SHOWN = 3
 
-_MESSAGE = re.compile(r"(?P<place>.+?)(?::(?P<line>\d+))?: (?P<text>(?:error|warning): .*)")
+_MESSAGE = re.compile(r"(?P<origin>.+?)(?::(?P<line>\d+))?: (?P<text>(?:error|warning): .*)")
 _INPUT = re.compile(r"(?P<index>\d+)\.glsl(?:/(?P<label>\w+))?")
 _NOISE = re.compile(r"\d+ (?:warning|error).* generated\.|.*: '' : compilation terminated|\s*")
 
@@ -37,12 +37,12 @@ def read_diagnostics(report: bytes, jobs: Sequence[Job]) -> list[Diagnostic]:
         if _NOISE.fullmatch(line):
             continue
         message = _MESSAGE.fullmatch(line)
-        place, number, text = message.groups() if message else ("glslc", None, f"warning: {line}")
-        if (marked := _INPUT.fullmatch(place)) and jobs[0].pieces is not None:
+        origin, number, text = message.groups() if message else ("glslc", None, f"warning: {line}")
+        if (marked := _INPUT.fullmatch(origin)) and jobs[0].pieces is not None:
             job = jobs[int(marked["index"])]
             path = {file_label(path): path for path in job.digests}.get(marked["label"])
         elif len(jobs) == 1:
-            job, path = jobs[0], None if place == "<stdin>" or not number else place
+            job, path = jobs[0], None if origin == "<stdin>" or not number else origin
         else:
             continue
         where = (path, int(number)) if path and number else (job.variant.path, None)

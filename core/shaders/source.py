@@ -46,7 +46,7 @@ class Piece:
 
     @cached_property
     def minified(self) -> bytes:
-        """Return the piece without its place, blank lines and indentation."""
+        """Return the piece without its location, blank lines and indentation."""
         text = b"#%s %s" % (self.keyword, self.argument) if self.keyword else self.argument
         return minify(text, GLSL)
 

@@ -36,8 +36,8 @@ def cast(tensor: Tensor, dtype: DType) -> Tensor:
             try:
                 yield flat_bytes(narrow_bits(values, dtype))
             except OutOfRangeError as error:
-                place = f"tensor {tensor.name!r}, element {done + error.index}"
-                raise UserError(f"{place}: {error.cause}; choose a wider dtype") from None
+                element = f"tensor {tensor.name!r}, element {done + error.index}"
+                raise UserError(f"{element}: {error.cause}; choose a wider dtype") from None
             done += len(values)
 
     return Tensor(tensor.name, dtype, tensor.shape, pieces)

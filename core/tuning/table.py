@@ -106,9 +106,9 @@ def joined_key(*parts: str) -> bytes:
 
 def listed(values: Sequence[Any]) -> Setting:
     """Return the setting for a list of whole numbers."""
-    for place, value in enumerate(values, 1):
+    for position, value in enumerate(values, 1):
         if not _is_whole(value):
-            raise _not_whole(f"value {place}")
+            raise _not_whole(f"value {position}")
     return Setting(tuple(map(int, values)))
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..emit.archive import PLACE, START, name_in
+from ..emit.archive import EXTENTS, START, name_in
 
 _BLOCK_BYTES = 1 << 17
-_FIRST_BYTES = START.size + PLACE.size
+_FIRST_BYTES = START.size + EXTENTS.size
 
 
 class FoundEntry(NamedTuple):
@@ -38,18 +38,18 @@ def _possible_starts(data: memoryview) -> Iterator[int]:
         end = min(start + _BLOCK_BYTES, count)
         # The count's high byte is 0, and its low byte decides that of the head's offset.
         low, high, head = (values[start + at : end + at] for at in (4, 7, 8))
-        maybe = start + np.flatnonzero((low * PLACE.size + START.size == head) & (high == 0))
+        maybe = start + np.flatnonzero((low * EXTENTS.size + START.size == head) & (high == 0))
         counts, heads = numbers[maybe + 4], numbers[maybe + 8]
-        yield from maybe[(counts > 0) & (heads == START.size + PLACE.size * counts)].tolist()
+        yield from maybe[(counts > 0) & (heads == START.size + EXTENTS.size * counts)].tolist()
 
 
 def _entries(data: memoryview, start: int) -> Iterator[tuple[bytes, FoundEntry]]:
     """Yield the archive's entries, as far as it is whole."""
     size, count = START.unpack_from(data, start)
-    archive, next_head = data[start : start + size], START.size + PLACE.size * count
+    archive, next_head = data[start : start + size], START.size + EXTENTS.size * count
     if not next_head <= size == len(archive):
         return
-    for head_at, head_size, data_at, data_size in PLACE.iter_unpack(
+    for head_at, head_size, data_at, data_size in EXTENTS.iter_unpack(
         archive[START.size : next_head]
     ):
         if head_at != next_head or not head_at + head_size <= data_at <= size - data_size:

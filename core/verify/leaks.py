@@ -1,4 +1,4 @@
-"""Looks for the plaintext of encrypted assets, and for keys. It reports places, and never bytes."""
+"""Looks for the plaintext of encrypted assets, and for keys. It reports offsets, never bytes."""
 
 import base64
 from collections.abc import Iterator, Sequence
@@ -12,10 +12,10 @@ from .probes import (
     best_probe,
     is_distinctive,
     joined,
+    offsets_of,
+    offsets_of_part,
     part_spacing,
     parts_of,
-    places_of,
-    places_of_part,
     short_probe,
 )
 from .search import PROBE_BYTES, Hits, Index, ShortIndex, occurrences
@@ -25,7 +25,7 @@ from .spans import Remainder, Spans
 _TEXT_PART_BYTES, _BINARY_PART_BYTES = 64, 256
 _BLOCK_BYTES = 1 << 18
 _NEARBY = 512  # bytes of code within which a compiler loads all the words of a key
-_MAX_KEY_PLACES = 1000
+_MAX_KEY_OFFSETS = 1000
 
 
 class Leak(NamedTuple):
@@ -69,17 +69,17 @@ class LeakFinder:
         for each in hits, self._short_index.scan(data):
             for piece in (piece for probe in each.slots for piece in self._pieces.get(probe, ())):
                 if piece.owner not in found:
-                    for offset in islice(places_of(piece.data, piece.probe, data, each), 1):
+                    for offset in islice(offsets_of(piece.data, piece.probe, data, each), 1):
                         found[piece.owner] = offset
         yield from (Leak(task, name, offset) for (task, name), offset in sorted(found.items()))
-        places = {key: self._key_offset(key, data, hits) for key in self._spellings}
+        offsets = {key: self._key_offset(key, data, hits) for key in self._spellings}
         for task, key in self._keys.items():
-            if (offset := places[key]) is not None:
+            if (offset := offsets[key]) is not None:
                 yield Leak(task, None, offset)
 
     def _key_offset(self, key: bytes, data: memoryview, hits: Hits) -> int | None:
         for text in self._spellings[key]:
-            if (offset := next(places_of_part(text, data, hits), None)) is not None:
+            if (offset := next(offsets_of_part(text, data, hits), None)) is not None:
                 return offset
         return _scattered_key(key, data)
 
@@ -112,7 +112,7 @@ def _scattered_key(key: bytes, data: memoryview) -> int | None:
     words = [key[at : at + 4] for at in range(0, len(key), 4)]
     for start in range(0, len(data), _BLOCK_BYTES):
         block = bytes(data[start : start + _BLOCK_BYTES + 2 * _NEARBY])
-        for at in islice(occurrences(block, words[0]), _MAX_KEY_PLACES):
+        for at in islice(occurrences(block, words[0]), _MAX_KEY_OFFSETS):
             nearby = block[max(at - _NEARBY, 0) : at + _NEARBY]
             if block.startswith(key[:16], at) or all(word in nearby for word in words):
                 return start + at

@@ -11,7 +11,7 @@ from ..emit.archive import name_in
 from .archives import FoundEntry, find_entries
 from .expected import Expected, Manifest, Wanted
 from .images import Image, Symbol
-from .probes import joined, places_of, places_of_part
+from .probes import joined, offsets_of, offsets_of_part
 from .search import Hits, holds
 from .spans import Remainder, Spans
 from .tables import Row, find_tables
@@ -38,8 +38,8 @@ class Search:
     def __init__(self, manifest: Manifest, data: memoryview, image: Image) -> None:
         self._manifest, self._data, self._image = manifest, data, image
         self._taken = Spans()
-        # Equal arrays share one pass over their places, each going on where the last stopped.
-        self._places: dict[object, Iterator[int]] = {}
+        # Equal arrays share one pass over their offsets, each going on where the last stopped.
+        self._offsets: dict[object, Iterator[int]] = {}
 
     def findings(self) -> dict[Wanted, Finding]:
         manifest = self._manifest
@@ -52,10 +52,10 @@ class Search:
         unnamed = [each for each in manifest.arrays if each not in found]
         hits = manifest.index.scan(self._data if unnamed else self._data[:0])
         probed = [each for each in unnamed if each.probe and hits.are_complete(each.probe.data)]
-        found |= {each: self._array(each, self._probed_places(each, hits)) for each in probed}
+        found |= {each: self._array(each, self._probed_offsets(each, hits)) for each in probed}
         for each in manifest.arrays:
             if each not in found:
-                found[each] = self._array(each, self._other_places(each)) if each.size else _EMPTY
+                found[each] = self._array(each, self._other_offsets(each)) if each.size else _EMPTY
         for target in manifest.targets:
             if target.table and unnamed:
                 self._check_table(target, found)
@@ -85,13 +85,13 @@ class Search:
         self._taken.add(symbol.offset, symbol.size)
         return self._judge(wanted, symbol.offset)
 
-    def _array(self, wanted: Wanted, places: Iterator[int]) -> Finding:
-        """Return the first of the array's places that is aligned, or else the first of all."""
+    def _array(self, wanted: Wanted, offsets: Iterator[int]) -> Finding:
+        """Return the first of the array's offsets that is aligned, or else the first of all."""
         if wanted.distinctive:
             same = wanted.stored.asset.digest, wanted.size, wanted.stored.alignment, wanted.task
-            places = self._places.setdefault(same, places)
+            offsets = self._offsets.setdefault(same, offsets)
         best = _ABSENT
-        for offset in places:
+        for offset in offsets:
             finding = self._judge(wanted, offset)
             if best is _ABSENT or finding.aligned is not False:
                 best = finding
@@ -106,20 +106,20 @@ class Search:
             return _ABSENT
         return Finding("unjudged", "its bytes are there, but could be by chance", best.offset)
 
-    def _probed_places(self, wanted: Wanted, hits: Hits) -> Iterator[int]:
+    def _probed_offsets(self, wanted: Wanted, hits: Hits) -> Iterator[int]:
         assert wanted.probe
         for hit in hits.offsets(wanted.probe.data):
             offset = hit - wanted.probe.offset
             if not self._taken.overlap(offset, wanted.size) and self._is_at(wanted, offset):
                 yield offset
 
-    def _other_places(self, wanted: Wanted) -> Iterator[int]:
-        """Yield the places of an array that is too short or too even for a probe."""
+    def _other_offsets(self, wanted: Wanted) -> Iterator[int]:
+        """Yield the offsets of an array that is too short or too even for a probe."""
         rest, data = self._remainder, b"".join([*wanted.stored.chunks(), wanted.stored.ending])
-        probe, places, at = wanted.short_probe, None, 0
+        probe, offsets, at = wanted.short_probe, None, 0
         if probe and self._short_hits.are_complete(probe.data):
-            places = places_of(data, probe, memoryview(rest.data), self._short_hits)
-        while (at := next(places, -1) if places else rest.data.find(data, at)) >= 0:
+            offsets = offsets_of(data, probe, memoryview(rest.data), self._short_hits)
+        while (at := next(offsets, -1) if offsets else rest.data.find(data, at)) >= 0:
             offset, step = rest.offset_in_file(at, len(data)), 1
             if offset is not None and (region := self._image.region_of(offset, len(data))):
                 if not self._taken.overlap(offset, len(data)):
@@ -148,20 +148,20 @@ class Search:
         """Mark each tensor whose row leads to another of them, or to more bytes than it has."""
         group = self._manifest.by_task[target.task]
         present = [each for each in group if found[each].status == "present" and each.size]
-        places = sorted(found[each].offset or 0 for each in present)
+        offsets = sorted(found[each].offset or 0 for each in present)
 
         def is_wrong(wanted: Wanted, row: Row) -> bool:
             if row.offset is None or (row.offset, row.size) == (found[wanted].offset, wanted.size):
                 return False
             # A row that holds none of these tensors may be of another model with the same layers.
-            if bisect_left(places, row.offset) == bisect_left(places, row.offset + row.size):
+            if bisect_left(offsets, row.offset) == bisect_left(offsets, row.offset + row.size):
                 return False
             return row.size != wanted.size or not self._is_at(wanted, row.offset)
 
         verdicts = [
             [each for each, row in zip(group, rows, strict=True) if is_wrong(each, row)]
             for rows in find_tables(self._remainder.data, target.table, self._image)
-            if not set(places).isdisjoint(row.offset for row in rows)
+            if not set(offsets).isdisjoint(row.offset for row in rows)
         ]
         for each in min(verdicts, key=len, default=()):
             reason = "its row in the table leads to other bytes"
@@ -197,8 +197,8 @@ class Search:
 
     def _share_of_parts(self, wanted: Wanted) -> float:
         def is_there(part: bytes) -> bool:
-            places = places_of_part(part, self._data, self._part_hits)
-            return any(not self._taken.overlap(at, len(part)) for at in places)
+            offsets = offsets_of_part(part, self._data, self._part_hits)
+            return any(not self._taken.overlap(at, len(part)) for at in offsets)
 
         parts = self._manifest.parts[wanted]
         return sum(map(is_there, parts)) / max(len(parts), 1)

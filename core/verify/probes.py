@@ -77,13 +77,13 @@ def parts_of(data: memoryview, size: int, spacing: int) -> list[bytes]:
     return parts[varied].view(f"V{size}").ravel().tolist()
 
 
-def places_of(whole: Bytes, probe: Probe, data: memoryview, hits: Hits) -> Iterator[int]:
+def offsets_of(whole: Bytes, probe: Probe, data: memoryview, hits: Hits) -> Iterator[int]:
     starts = (hit - probe.offset for hit in hits.offsets(probe.data))
     return (start for start in starts if holds(data, start, whole))
 
 
-def places_of_part(part: bytes, data: memoryview, hits: Hits) -> Iterator[int]:
-    return places_of(part, Probe(part[:PROBE_BYTES], 0), data, hits)
+def offsets_of_part(part: bytes, data: memoryview, hits: Hits) -> Iterator[int]:
+    return offsets_of(part, Probe(part[:PROBE_BYTES], 0), data, hits)
 
 
 def _novel_blocks(data: memoryview) -> Iterator[tuple[int, NDArray[np.bool_]]]:

@@ -28,7 +28,7 @@ class Index:
         self.probes = list(dict.fromkeys(probes))
         hashes = self._probe_hashes(b"".join(self.probes))
         self.hashes, slots = np.unique(hashes.ravel(), return_inverse=True)
-        self.slots = slots.reshape(-1, self._STRIDE)  # for each probe and shift, its hash's place
+        self.slots = slots.reshape(-1, self._STRIDE)  # for each probe and shift, its hash's slot
         bits = min(max(len(self.hashes).bit_length() + 6, 16), 25)
         self._shift = np.uint64(64 - bits)
         self._filter = np.zeros(1 << bits, np.bool_)
@@ -85,7 +85,7 @@ class Hits:
                 yield from (np.sort(self._offsets[end - count : end]) - shift).tolist()
 
     def are_complete(self, probe: bytes) -> bool:
-        """Whether `offsets` gives every place of the probe."""
+        """Whether `offsets` gives every occurrence of the probe."""
         return probe not in self.slots or self._counts[self.slots[probe]].max() < _MAX_HITS
 
 

@@ -21,9 +21,9 @@ def find_tables(data: bytes, kinds: Sequence[tuple[int, int]], image: Image) -> 
     """Yield the rows of each table in `data` whose tensors have these type tags and ranks."""
     for layout in _ROW_LAYOUTS:
         size, tag_at = len(kinds) * struct.calcsize(layout), int(layout[1])
-        places = re.finditer(re.escape(kinds[0][0].to_bytes(2, "little")), data)
+        matches = re.finditer(re.escape(kinds[0][0].to_bytes(2, "little")), data)
         end, count = 0, 0
-        for start in (place.start() - tag_at for place in places):
+        for start in (match.start() - tag_at for match in matches):
             if start < end or start + size > len(data) or count == _MAX_TABLES:
                 continue
             rows = struct.iter_unpack(layout, memoryview(data)[start : start + size])

@@ -6,7 +6,7 @@ from ...core.errors import about
 from ..console import say
 from ..engine.builder import Builder
 from ..engine.disk import Disk
-from ..engine.report import build_aloud, prune_aloud
+from ..engine.report import build_and_report, prune_and_report
 from ..project.project import Project, Target
 from .bazel_folders import fill_folders, substitute_encodings
 from .depfile import set_depfile_aside, write_depfile
@@ -71,7 +71,7 @@ def _build_for_bazel(args: Namespace) -> bool:
 
 def _builders(project: Project, targets: list[Target]) -> list[Builder]:
     warn_of_doit_tasks(project, targets)
-    prune_aloud(project)
+    prune_and_report(project)
     disk = Disk(project)
     return [Builder(target, disk) for target in targets]
 
@@ -81,7 +81,7 @@ def _update(builders: list[Builder]) -> int | None:
     count = 0
     for builder in builders:
         if reasons := builder.why_stale():
-            if build_aloud(builder, reasons).error:
+            if build_and_report(builder, reasons).error:
                 return None
             count += 1
     return count

@@ -64,15 +64,15 @@ def _take_back(path: str) -> bool:
 
 def _earlier_rule(path: str, suffix: str = "") -> str:
     """Return the text of an earlier depfile, if any. Refuse any other file that is in its place."""
-    if not os.path.lexists(place := path + suffix):
+    if not os.path.lexists(file_path := path + suffix):
         return ""
-    if not os.path.isfile(place):
-        raise UserError("is not a file", place)
-    with about(place), open(place, "rb") as file:
+    if not os.path.isfile(file_path):
+        raise UserError("is not a file", file_path)
+    with about(file_path), open(file_path, "rb") as file:
         text = os.fsdecode(file.read())
     # Ours starts with its own name, whereas a compiler's starts with an object's.
     if text and not text.partition("\n")[0].endswith(f"{_escape(os.path.basename(path))}: \\"):
-        raise UserError("bakein did not write this file; give --depfile another name", place)
+        raise UserError("bakein did not write this file; give --depfile another name", file_path)
     return text
 
 

@@ -92,8 +92,8 @@ def _as_lines(verdict: Verdict) -> Iterator[str]:
             yield f"{task}: the key is in {path}, at {offset:#x}"
         else:
             shown.setdefault((task, path), []).append(f"{name!r} at {offset:#x}")
-    for (task, path), places in shown.items():
-        yield f"{task}: {path} holds plaintext of {brief(places)}"
+    for (task, path), sightings in shown.items():
+        yield f"{task}: {path} holds plaintext of {brief(sightings)}"
 
 
 def _holding_lines(holding: Holding) -> Iterator[str]:

@@ -11,7 +11,7 @@ from ...core.errors import UserError
 from ..console import INTERRUPTED, StreamError, brief, complain
 from ..engine.builder import Builder
 from ..engine.disk import Disk
-from ..engine.report import build_aloud
+from ..engine.report import build_and_report
 from ..engine.stamps import Stamps
 from ..project.project import Project, Target
 
@@ -47,7 +47,7 @@ class Job(UptodateCalculator):
         """Build the target. The task's result is the digest of each output."""
         builder = self.builder()
         reasons = self._reasons or builder.why_stale() or ["asked to"]
-        return guarded(lambda: build_aloud(builder, reasons).error) or builder.outputs()
+        return guarded(lambda: build_and_report(builder, reasons).error) or builder.outputs()
 
     def builder(self) -> Builder:
         # A new Disk each time, since any task may have changed files meanwhile.

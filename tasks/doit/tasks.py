@@ -10,7 +10,7 @@ from doit.exceptions import InvalidDodoFile
 from ...core.errors import UserError
 from ..console import use_utf8_in_pipes
 from ..engine.prune import orphans, remove_outputs
-from ..engine.report import prune_aloud
+from ..engine.report import prune_and_report
 from ..engine.stamps import Stamps
 from ..process import dedicate_process
 from ..project.config import load_project
@@ -35,7 +35,7 @@ def create_tasks() -> Iterator[dict[str, Any]]:
     except UserError as error:
         raise InvalidDodoFile(str(error)) from None
     if first:
-        prune = [_Removal("former targets", partial(prune_aloud, project))]
+        prune = [_Removal("former targets", partial(prune_and_report, project))]
         yield {"basename": first[0], "actions": prune, "clean": prune, **_UNCAPTURED}
 
     stamps: Stamps = {}  # shared, so that a file is hashed once however many targets read it

@@ -41,8 +41,8 @@ def proposals(files: Files) -> list[Proposal]:
 
 def _walk(root: str) -> Iterator[str]:
     """Yield the project's own files, apart from hidden ones and those of its tests."""
-    for place, folders, names in os.walk(root):
-        folder = relative(place, root)
+    for abs_path, folders, names in os.walk(root):
+        folder = relative(abs_path, root)
         if folder != "." and _SIGNS_OF_OTHERS & {*folders, *names}:
             folders.clear()
             continue

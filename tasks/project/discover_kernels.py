@@ -70,15 +70,17 @@ def _sources(files: Files, kernels: list[str]) -> dict[str, Any]:
     base = posixpath.commonpath([posixpath.dirname(path) for path in kernels])
     start = f"{glob.escape(base)}/**/" if base else ""
     patterns = [f"{start}*.{suffix}" for suffix in sorted(set(map(_suffix, kernels)))]
-    needed = {place for path in kernels for place in _places(path)}
+    needed = {prefix for path in kernels for prefix in _prefixes(path)}
     matches = (path for pattern in patterns for path in files.glob(pattern))
     # Exclude a whole folder where it has no kernel of ours.
-    unwanted = {next((p for p in _places(path) if p not in needed), "") for path in matches} - {""}
+    unwanted = {next((p for p in _prefixes(path) if p not in needed), "") for path in matches} - {
+        ""
+    }
     table: dict[str, Any] = {"sources": patterns if patterns[1:] else patterns[0]}
     return table | ({"exclude": sorted(map(glob.escape, unwanted))} if unwanted else {})
 
 
-def _places(path: str) -> list[str]:
+def _prefixes(path: str) -> list[str]:
     """Return the folders above a file from the top down, and then the file."""
     parts = path.split("/")
     return ["/".join(parts[: count + 1]) for count in range(len(parts))]

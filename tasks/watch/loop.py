@@ -8,7 +8,7 @@ from ...core.errors import UserError
 from ..console import complain, paint, say
 from ..engine.disk import InputChangedError
 from ..engine.facts import Content
-from ..engine.report import prune_aloud
+from ..engine.report import prune_and_report
 from ..project.config import DEFAULT_OUTPUT
 from ..project.project import Project, Target
 from .command import Command
@@ -49,7 +49,7 @@ def watch(load: Load, recipes: list[str], run: str | None, poll: bool) -> int:
 def _load(load: Load, disk: WatchedDisk) -> Rounds | None:
     try:
         disk.project, targets, others = load()
-        prune_aloud(disk.project)
+        prune_and_report(disk.project)
     except UserError as error:
         complain(str(error))
         return None

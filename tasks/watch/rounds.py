@@ -11,7 +11,7 @@ from ..engine.builder import Builder
 from ..engine.disk import InputChangedError
 from ..engine.facts import Facts, Question
 from ..engine.outcome import Outcome
-from ..engine.report import tell
+from ..engine.report import report
 from ..project.project import Target
 from .disk import WatchedDisk
 
@@ -76,7 +76,7 @@ class Rounds:
                 self.unfinished = True
             broken |= self._failed & {task}
         if good := {task: outcome for task, outcome in built.items() if not outcome.error}:
-            tell(good, reasons, start)
+            report(good, reasons, start)
         self._run_others(broken)
         complete = self._changed and not broken and not self._others.undone()
         self._changed &= not complete

@@ -1,13 +1,13 @@
 """The encodings. Each is a row of the table here, and a module with one function:
 
-    source(prefix, arrays, storage, places) -> Iterator[Bytes]
+    source(prefix, arrays, storage, locations) -> Iterator[Bytes]
 
 It yields the bytes of the file that defines the arrays. `prefix` is the target's C prefix.
 """
 
 from typing import NamedTuple
 
-Places = dict[str, tuple[str, int]]  # by an array's name: its payload, and its offset there
+Locations = dict[str, tuple[str, int]]  # by an array's name: its payload, and its offset there
 
 
 class Encoding(NamedTuple):

@@ -6,11 +6,13 @@ from ...digests import Bytes
 from ..arrays import Array
 from ..render import render
 from ..storage import Storage
-from . import Places
+from . import Locations
 
 
-def source(_: str, arrays: Sequence[Array], storage: Storage, places: Places) -> Iterator[Bytes]:
+def source(
+    _: str, arrays: Sequence[Array], storage: Storage, locations: Locations
+) -> Iterator[Bytes]:
     ordered = any(array.unit > 1 and array.nbytes for array in arrays)
     yield render(
-        "arrays/source.S.j2", arrays=arrays, places=places, storage=storage, ordered=ordered
+        "arrays/source.S.j2", arrays=arrays, locations=locations, storage=storage, ordered=ordered
     )

@@ -15,7 +15,7 @@ from ...digests import Bytes
 from ...errors import UserError
 from ..arrays import Array
 from ..storage import Storage
-from . import Places
+from . import Locations
 
 MAX_ALIGN = 8192
 MAX_SECTIONS = 8192  # the format allows 65,279, but the time of GNU ld grows with their square
@@ -63,7 +63,7 @@ class _Names:
         return offset
 
 
-def source(prefix: str, arrays: Sequence[Array], storage: Storage, _: Places) -> Iterator[Bytes]:
+def source(prefix: str, arrays: Sequence[Array], storage: Storage, _: Locations) -> Iterator[Bytes]:
     if storage.align > MAX_ALIGN:
         raise UserError(f'{prefix}: with encoding = "coff", align can be at most {MAX_ALIGN}')
     if storage.endian != "little":

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from ...digests import Bytes
 from ..arrays import Array
 from ..storage import Storage
-from . import Places
+from . import Locations
 from .c_source import Initialiser, c_source
 
 
 def source(
-    prefix: str, arrays: Sequence[Array], storage: Storage, places: Places
+    prefix: str, arrays: Sequence[Array], storage: Storage, locations: Locations
 ) -> Iterator[Bytes]:
     def initialiser(array: Array) -> Initialiser:
-        payload, _ = places[array.name]
+        payload, _ = locations[array.name]
         return Initialiser("bytes", [f'#embed "{payload}"\n'.encode()])
 
     return c_source(prefix, arrays, storage, initialiser)

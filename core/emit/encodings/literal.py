@@ -14,7 +14,7 @@ from ...chunks import blocks
 from ...digests import Bytes
 from ..arrays import Array
 from ..storage import Storage
-from . import Places
+from . import Locations
 from .c_source import Initialiser, c_source
 
 _COLUMNS = 80
@@ -35,7 +35,7 @@ class _Form(NamedTuple):
     cells_per_line: int
 
 
-def source(prefix: str, arrays: Sequence[Array], storage: Storage, _: Places) -> Iterator[Bytes]:
+def source(prefix: str, arrays: Sequence[Array], storage: Storage, _: Locations) -> Iterator[Bytes]:
     return c_source(prefix, arrays, storage, literal_initialiser)
 
 

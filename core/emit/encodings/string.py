@@ -9,7 +9,7 @@ from ...digests import Bytes
 from ..arrays import Array
 from ..byte_strings import MAX_ROW_BYTES, string_rows
 from ..storage import Storage
-from . import Places
+from . import Locations
 from .c_source import Initialiser, c_source
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _BLOCK_ROWS = 32  # their text stays in the processor's cache
 
 
-def source(prefix: str, arrays: Sequence[Array], storage: Storage, _: Places) -> Iterator[Bytes]:
+def source(prefix: str, arrays: Sequence[Array], storage: Storage, _: Locations) -> Iterator[Bytes]:
     return c_source(prefix, arrays, storage, lambda array: string_initialiser(array, storage))
 
 

@@ -122,10 +122,10 @@ def _failure(error: BaseException, sources: Mapping[str, bytes]) -> UserError:
     """Describe the error by the user's own traceback, placed at the last line of their code."""
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_OUR_CODE)]
-    places = [(f.filename, f.lineno) for f in report.stack if f.filename in sources]
+    frames = [(f.filename, f.lineno) for f in report.stack if f.filename in sources]
     if isinstance(error, SyntaxError) and error.filename and error.filename in sources:
-        places.append((error.filename, error.lineno))
-    path, line = (relative(places[-1][0], os.getcwd()), places[-1][1]) if places else (None, None)
+        frames.append((error.filename, error.lineno))
+    path, line = (relative(frames[-1][0], os.getcwd()), frames[-1][1]) if frames else (None, None)
     if isinstance(error, UserError):
         return UserError(error.cause, path, line)
     text = "".join(report.format()).rstrip()

@@ -18,21 +18,21 @@ class _HeaderRecorder(io.RawIOBase):
     """
 
     def __init__(self) -> None:
-        self._place = 0
+        self._offset = 0
         self.written: dict[int, Bytes] = {}
         self.in_data = False
 
     def seek(self, offset: int, whence: int = 0) -> int:
-        self._place = offset
+        self._offset = offset
         return offset
 
     def tell(self) -> int:
-        return self._place
+        return self._offset
 
     def write(self, data: Bytes) -> int:  # pyright: ignore[reportIncompatibleMethodOverride]
         if not self.in_data:
-            self.written[self._place] = data
-        self._place += len(data)
+            self.written[self._offset] = data
+        self._offset += len(data)
         return len(data)
 
 

@@ -22,8 +22,8 @@ def decode(name: str, parts: Iterable[Bytes], count: int, width: int) -> Iterato
             if count < 0 or not len(ends) or lengths.max() > MAX_VARINT_LENGTH:
                 raise UserError(f"tensor {name!r} has damaged values, or more than its shape holds")
             starts = ends - lengths
-            places = np.arange(ends[-1]) - np.repeat(starts, lengths)
-            digits = (rest[: ends[-1]] & 0x7F).astype(np.int64) << 7 * places
+            positions = np.arange(ends[-1]) - np.repeat(starts, lengths)
+            digits = (rest[: ends[-1]] & 0x7F).astype(np.int64) << 7 * positions
             values = np.bitwise_or.reduceat(digits, starts)
             if int(values.min()) < -(256**width // 2) or int(values.max()) >= 256**width:
                 raise UserError(f"tensor {name!r} has a value that its type cannot hold")

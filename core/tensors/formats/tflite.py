@@ -41,12 +41,12 @@ _UNKNOWN_QUANTISATION = (
 def read(files: Files, path: str) -> list[Tensor]:
     """Return each constant, followed by what describes its quantisation."""
     groups = list(_Model(files, path).groups())
-    # TFLite's names are only labels, which may repeat or be stripped. Those get their place added.
+    # TFLite's names are only labels, which may repeat or be stripped. Those get a suffix.
     uses = Counter(tensor.name for _, _, group in groups for tensor in group)
     tensors = []
-    for name, place, group in groups:
+    for name, suffix, group in groups:
         if not name or any(uses[tensor.name] > 1 for tensor in group):
-            group = [replace(t, name=name + place + t.name.removeprefix(name)) for t in group]
+            group = [replace(t, name=name + suffix + t.name.removeprefix(name)) for t in group]
         tensors += group
     return tensors
 
@@ -62,7 +62,7 @@ class _Model:
         self._map = cache(lambda location: files.map(sidecar(files, path, location)))
 
     def groups(self) -> Iterator[tuple[str, str, list[Tensor]]]:
-        """Yield the name and place of each of TFLite's tensors, and the tensors read from it."""
+        """For each of TFLite's tensors, yield its name, a unique suffix and what we read."""
         subgraphs, count = self._root["subgraphs"], 0
         compressed = set(self._compressed(subgraphs))
         for number, subgraph in enumerate(subgraphs):

@@ -107,8 +107,8 @@ def _read_each(block: Block, chosen: np.ndarray, read: Callable[[bytes], Any]) -
     """Return what `read` makes of each chosen token."""
     if not chosen.any():
         return []
-    places = map(slice, block.starts[chosen].tolist(), block.ends[chosen].tolist())
-    tokens = list(map(block.text.__getitem__, places))
+    spans = map(slice, block.starts[chosen].tolist(), block.ends[chosen].tolist())
+    tokens = list(map(block.text.__getitem__, spans))
     known = dict.fromkeys(tokens)
     for token in known:
         try:

@@ -27,12 +27,12 @@ def read(files: Files, path: str) -> Model:
 
 def read_combined(files: Files, program: str, names: list[str]) -> tuple[str, list[Weight]]:
     """Return the path of a protobuf or PIR program's weights file, and the weights in it."""
-    places = locate.combined_weights(program)
-    if path := next(filter(files.is_file, places), None):
+    candidates = locate.combined_weights(program)
+    if path := next(filter(files.is_file, candidates), None):
         return path, _read_stream(files, path, names)
     if names:
-        raise UserError(f"needs its weights, {places[0]}; put that file there")
-    return places[0], []  # Paddle writes no file for no weights
+        raise UserError(f"needs its weights, {candidates[0]}; put that file there")
+    return candidates[0], []  # Paddle writes no file for no weights
 
 
 def _read_stream(files: Files, path: str, names: list[str]) -> list[Weight]:

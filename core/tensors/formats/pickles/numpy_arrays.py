@@ -35,11 +35,11 @@ def read_array(path: str, name: str, array: Inert) -> Tensor:
     raise _damaged(name)
 
 
-def _transposed(stored: Tensor, places: Sequence[int]) -> Tensor:
+def _transposed(stored: Tensor, positions: Sequence[int]) -> Tensor:
     """Return the tensor with each of its axes moved to the place that is given for it."""
     if not is_usable(stored):
         return stored
-    axes = sorted(zip(places, stored.shape, row_major_strides(stored.shape), strict=True))
+    axes = sorted(zip(positions, stored.shape, row_major_strides(stored.shape), strict=True))
     return view(stored, 0, [size for _, size, _ in axes], [stride for _, _, stride in axes])
 
 
