@@ -1,1 +1,1 @@
-"""Judges a finished binary by its bytes: which assets it holds, and which secrets it shows."""
+"""Searches a finished binary's bytes for the assets, and for plaintext and keys that leaked."""

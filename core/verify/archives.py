@@ -1,4 +1,7 @@
-"""Finds our own archives in a binary, so that the number of shards makes no difference."""
+"""Finds the archives (see `emit.archive`) in a binary, and lists their entries by name.
+
+Looking entries up by name works whatever number of shards the build used.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -28,7 +31,7 @@ def find_entries(data: memoryview) -> dict[bytes, list[FoundEntry]]:
 
 
 def _possible_starts(data: memoryview) -> Iterator[int]:
-    """Yield the offsets at which a count of entries is followed by the first head's offset."""
+    """Yield each offset where an archive may start: the count fits the first head's offset."""
     values = np.frombuffer(data, np.uint8)
     count = len(data) - _FIRST_BYTES
     if count <= 0:
@@ -36,7 +39,7 @@ def _possible_starts(data: memoryview) -> Iterator[int]:
     numbers = np.ndarray((len(data) - 3,), "<u4", data, strides=(1,))
     for start in range(0, count, _BLOCK_BYTES):
         end = min(start + _BLOCK_BYTES, count)
-        # The count's high byte is 0, and its low byte decides that of the head's offset.
+        # A quick filter: the count's high byte is 0, and its low byte fixes the offset's low byte.
         low, high, head = (values[start + at : end + at] for at in (4, 7, 8))
         maybe = start + np.flatnonzero((low * EXTENTS.size + START.size == head) & (high == 0))
         counts, heads = numbers[maybe + 4], numbers[maybe + 8]
@@ -44,7 +47,7 @@ def _possible_starts(data: memoryview) -> Iterator[int]:
 
 
 def _entries(data: memoryview, start: int) -> Iterator[tuple[bytes, FoundEntry]]:
-    """Yield the archive's entries, as far as it is whole."""
+    """Yield the archive's entries, up to the first damaged one."""
     size, count = START.unpack_from(data, start)
     archive, next_head = data[start : start + size], START.size + EXTENTS.size * count
     if not next_head <= size == len(archive):

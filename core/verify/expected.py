@@ -1,4 +1,4 @@
-"""What today's inputs say that a binary must hold, and what it must not."""
+"""What a binary must hold and must not hold, according to today's inputs."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,11 +10,11 @@ from .search import PROBE_BYTES, Index, ShortIndex
 
 
 class Expected(NamedTuple):
-    """One target."""
+    """What to look for on behalf of one target."""
 
     task: str
     stored: Sequence[StoredAsset]
-    secrets: Sequence[Asset] = ()  # plaintext: of its assets, and of the files that they come from
+    secrets: Sequence[Asset] = ()  # the plaintext of its assets and of their source files
     key: bytes | None = None
     # The type tag and rank in each row of its table of tensors, if it has one.
     table: Sequence[tuple[int, int]] = ()
@@ -27,7 +27,7 @@ class Wanted:
         self.task, self.stored = task, stored
         self.size = stored.size + len(stored.ending)
         self.probe: Probe | None = None
-        self.short_probe: Probe | None = None  # if it has no other
+        self.short_probe: Probe | None = None  # only set if `probe` is None
         self.distinctive = True  # an archive's entry is found by its name
         if not stored.head:
             data = joined(stored.chunks())
@@ -51,7 +51,7 @@ class Manifest:
 
     @cached_property
     def parts(self) -> dict[Wanted, list[bytes]]:
-        """Short stretches of each array, by which an altered one is told from an absent one."""
+        """Samples of each array. If some are found, the array is altered rather than absent."""
         spacing = part_spacing(sum(each.size for each in self.arrays))
         return {
             each: parts_of(joined(each.stored.chunks()), PROBE_BYTES, spacing)

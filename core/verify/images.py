@@ -27,17 +27,17 @@ class Region(NamedTuple):
     size: int
     address: int = 0
     base_alignment: int = 1
-    is_section: bool = False  # of an object, so a linker gives it no more than it asks for
+    is_section: bool = False  # in an object file; a linker gives it only `base_alignment`
 
     def aligns(self, offset: int, alignment: int) -> bool | None:
         """Whether the byte at this offset of the file is aligned, or None if we cannot tell."""
-        if self.to_next(offset, alignment):
+        if self.distance_to_aligned(offset, alignment):
             return False
         if alignment <= self.base_alignment:
             return True
         return False if self.is_section else None
 
-    def to_next(self, offset: int, alignment: int) -> int:
+    def distance_to_aligned(self, offset: int, alignment: int) -> int:
         """Return the distance to the next byte that may be aligned."""
         return (self.start - self.address - offset) % min(alignment, self.base_alignment)
 
@@ -51,7 +51,7 @@ class Symbol(NamedTuple):
 class Image(NamedTuple):
     machine: str | None  # None for bytes in no format that we know, such as raw firmware
     regions: list[Region]  # sorted
-    symbols: Sequence[Symbol] = ()  # of data; only ELF records their sizes
+    symbols: Sequence[Symbol] = ()  # data symbols, from ELF only: no other format has their sizes
 
     def region_of(self, offset: int, size: int) -> Region | None:
         """Return the region that holds these bytes, or None if they are not loaded."""
@@ -144,7 +144,7 @@ def _elf(data: memoryview) -> Image:
     kind, cpu, _, _, segments_at, sections_at, _, _, _, segment_count, _, section_count = header
     machine = f"ELF machine {cpu}, {64 if wide else 32}-bit"
     layout = f"{order}4xI{word}{word}{word}{word}I4x{word}{word}"
-    if sections_at and not section_count:  # past 65,279, their number is the size of the first
+    if sections_at and not section_count:  # a count over 65,279 is in the first section's size
         section_count = _ElfSection(*struct.unpack_from(layout, data, sections_at)).size
     sections = [_ElfSection(*row) for row in _table(data, sections_at, section_count, layout)]
     if kind == _ELF_OBJECT:
@@ -175,9 +175,9 @@ def _elf_symbols(
         for row in _table(data, table.start, table.size // struct.calcsize(layout), layout):
             name_at, info, index, value, size = row if wide else (row[0], *row[3:], *row[1:3])
             in_section = index < min(len(sections), _ELF_SPECIAL_SECTIONS)
-            if info & 0xF == _ELF_DATA and in_section and (home := sections[index]).is_loaded:
+            if info & 0xF == _ELF_DATA and in_section and (section := sections[index]).is_loaded:
                 name = names[name_at : name_at + _MAX_SYMBOL_BYTES].partition(b"\0")[0]
-                yield Symbol(name, home.start + value - home.address, size)
+                yield Symbol(name, section.start + value - section.address, size)
 
 
 def _mach(data: memoryview) -> Image:

@@ -24,7 +24,7 @@ from .spans import Remainder, Spans
 # Binary files of one format have longer stretches in common than texts do.
 _TEXT_PART_BYTES, _BINARY_PART_BYTES = 64, 256
 _BLOCK_BYTES = 1 << 18
-_NEARBY = 512  # bytes of code within which a compiler loads all the words of a key
+_NEARBY = 512  # a compiler loads all the words of a key within this many bytes of code
 _MAX_KEY_OFFSETS = 1000
 
 
@@ -35,7 +35,7 @@ class Leak(NamedTuple):
 
 
 class _Piece(NamedTuple):
-    """Bytes that give an asset away: a part of it, or all of a short or sparse one."""
+    """Bytes that show that an asset leaked: a part of it, or all of a short or sparse one."""
 
     owner: tuple[str, str]  # the task, and the asset's name
     data: Bytes
@@ -55,7 +55,7 @@ class LeakFinder:
         self._short_index = ShortIndex(p for p in self._pieces if len(p) < PROBE_BYTES)
 
     def leaks(self, data: memoryview, ciphertext: Spans) -> list[Leak]:
-        """Return the leaks outside the spans, which are known to hold encrypted assets."""
+        """Return the leaks in the data. The `ciphertext` spans need no search, and are skipped."""
         if not self._pieces and not self._keys:
             return []
         if not ciphertext:

@@ -34,11 +34,11 @@ _ABSENT = Finding("missing", may_be_unused=True)
 _EMPTY = Finding("present", aligned=True)
 
 
-class Search:
+class AssetFinder:
     def __init__(self, manifest: Manifest, data: memoryview, image: Image) -> None:
         self._manifest, self._data, self._image = manifest, data, image
-        self._taken = Spans()
-        # Equal arrays share one pass over their offsets, each going on where the last stopped.
+        self._claimed = Spans()  # the bytes of the assets that have been found so far
+        # Arrays with equal bytes share one iterator of offsets, so that each takes another copy.
         self._offsets: dict[object, Iterator[int]] = {}
 
     def findings(self) -> dict[Wanted, Finding]:
@@ -51,8 +51,8 @@ class Search:
                 found[each] = self._named_array(each, symbol)
         unnamed = [each for each in manifest.arrays if each not in found]
         hits = manifest.index.scan(self._data if unnamed else self._data[:0])
-        probed = [each for each in unnamed if each.probe and hits.are_complete(each.probe.data)]
-        found |= {each: self._array(each, self._probed_offsets(each, hits)) for each in probed}
+        with_probe = [each for each in unnamed if each.probe and hits.are_complete(each.probe.data)]
+        found |= {each: self._array(each, self._probed_offsets(each, hits)) for each in with_probe}
         for each in manifest.arrays:
             if each not in found:
                 found[each] = self._array(each, self._other_offsets(each)) if each.size else _EMPTY
@@ -66,27 +66,27 @@ class Search:
         stored = wanted.stored
         assert stored.head
         head = stored.head()
-        namesakes = entries.get(name_in(head) or b"", [])
-        for entry in namesakes:
+        same_name = entries.get(name_in(head) or b"", [])
+        for entry in same_name:
             if (entry.head, entry.size) == (head, stored.size) and self._is_at(
                 wanted, entry.offset
             ):
-                namesakes.remove(entry)
-                self._taken.add(entry.offset, wanted.size)
+                same_name.remove(entry)
+                self._claimed.add(entry.offset, wanted.size)
                 return self._judge(wanted, entry.offset)
-        if namesakes and not stored.shared:
+        if same_name and not stored.shared:
             reason = "it is there with other bytes, another key or other options"
-            return Finding("missing", reason, namesakes[0].offset, proves_target=True)
+            return Finding("missing", reason, same_name[0].offset, proves_target=True)
         return _ABSENT
 
     def _named_array(self, wanted: Wanted, symbol: Symbol) -> Finding:
         if symbol.size != wanted.size or not self._is_at(wanted, symbol.offset):
             return Finding("missing", "its symbol has other bytes", symbol.offset, None, True)
-        self._taken.add(symbol.offset, symbol.size)
+        self._claimed.add(symbol.offset, symbol.size)
         return self._judge(wanted, symbol.offset)
 
     def _array(self, wanted: Wanted, offsets: Iterator[int]) -> Finding:
-        """Return the first of the array's offsets that is aligned, or else the first of all."""
+        """Judge the array at the first offset that is aligned or, if none is, at the first."""
         if wanted.distinctive:
             same = wanted.stored.asset.digest, wanted.size, wanted.stored.alignment, wanted.task
             offsets = self._offsets.setdefault(same, offsets)
@@ -100,7 +100,7 @@ class Search:
         if best.offset is None:
             return best
         if wanted.distinctive:
-            self._taken.add(best.offset, wanted.size)
+            self._claimed.add(best.offset, wanted.size)
             return best
         if best.aligned is False:
             return _ABSENT
@@ -110,11 +110,11 @@ class Search:
         assert wanted.probe
         for hit in hits.offsets(wanted.probe.data):
             offset = hit - wanted.probe.offset
-            if not self._taken.overlap(offset, wanted.size) and self._is_at(wanted, offset):
+            if not self._claimed.overlap(offset, wanted.size) and self._is_at(wanted, offset):
                 yield offset
 
     def _other_offsets(self, wanted: Wanted) -> Iterator[int]:
-        """Yield the offsets of an array that is too short or too even for a probe."""
+        """Yield the offsets of an array that is too short or too repetitive for a probe."""
         rest, data = self._remainder, b"".join([*wanted.stored.chunks(), wanted.stored.ending])
         probe, offsets, at = wanted.short_probe, None, 0
         if probe and self._short_hits.are_complete(probe.data):
@@ -122,9 +122,9 @@ class Search:
         while (at := next(offsets, -1) if offsets else rest.data.find(data, at)) >= 0:
             offset, step = rest.offset_in_file(at, len(data)), 1
             if offset is not None and (region := self._image.region_of(offset, len(data))):
-                if not self._taken.overlap(offset, len(data)):
+                if not self._claimed.overlap(offset, len(data)):
                     yield offset
-                step = region.to_next(offset, wanted.stored.alignment) or 1
+                step = region.distance_to_aligned(offset, wanted.stored.alignment) or 1
             at += step
 
     def _is_at(self, wanted: Wanted, offset: int) -> bool:
@@ -145,7 +145,7 @@ class Search:
         return Finding("present", "", offset, aligned, proves_target=True)
 
     def _check_table(self, target: Expected, found: dict[Wanted, Finding]) -> None:
-        """Mark each tensor whose row leads to another of them, or to more bytes than it has."""
+        """Mark a tensor as missing if its row points to another tensor, or has the wrong size."""
         group = self._manifest.by_task[target.task]
         present = [each for each in group if found[each].status == "present" and each.size]
         offsets = sorted(found[each].offset or 0 for each in present)
@@ -153,7 +153,7 @@ class Search:
         def is_wrong(wanted: Wanted, row: Row) -> bool:
             if row.offset is None or (row.offset, row.size) == (found[wanted].offset, wanted.size):
                 return False
-            # A row that holds none of these tensors may be of another model with the same layers.
+            # A row that covers none of our tensors may be from another model with the same layers.
             if bisect_left(offsets, row.offset) == bisect_left(offsets, row.offset + row.size):
                 return False
             return row.size != wanted.size or not self._is_at(wanted, row.offset)
@@ -168,7 +168,7 @@ class Search:
             found[each] = Finding("missing", reason, proves_target=True)
 
     def _explain_absences(self, target: Expected, found: dict[Wanted, Finding]) -> None:
-        """Say of each absent asset what shows that the linker did not just drop it."""
+        """Look for traces of each absent asset, which show that the linker did not just drop it."""
         group = self._manifest.by_task[target.task]
         if not (absent := [each for each in group if found[each] is _ABSENT]):
             return
@@ -178,34 +178,36 @@ class Search:
                     absent, Finding("missing", "the rest of its target is there")
                 )
             return
-        tabled = bool(target.table) and self._has_most_names(group)
+        has_table = bool(target.table) and self._has_most_names(group)
         for each in absent:
             if share := self._share_of_parts(each):
                 reason = "only parts of it are there, so it is old or altered"
                 found[each] = Finding("missing", reason, proves_target=share >= 0.5)
-            elif tabled or each.stored.symbol in self._symbols:
+            elif has_table or each.stored.symbol in self._symbols:
                 found[each] = Finding("missing", "its name is there, but not its bytes")
             elif not each.distinctive:
                 reason = "it is old, or the compiler folded it into the code"
                 found[each] = _ABSENT._replace(reason=reason)
 
     def _has_most_names(self, group: list[Wanted]) -> bool:
-        """Whether the table of tensors is there, which keeps all of them from being dropped."""
+        """Whether most tensors' names are there. If so, their table is, and it keeps them all."""
         names = [name_bytes(each.stored.asset.name) + b"\0" for each in group]
         sample = [name for name in names if len(name) > _MIN_NAME_BYTES][:_NAMES_TRIED]
         return 2 * sum(name in self._remainder.data for name in sample) > len(sample)
 
     def _share_of_parts(self, wanted: Wanted) -> float:
+        """Return the fraction of the array's samples that are in the file."""
+
         def is_there(part: bytes) -> bool:
             offsets = offsets_of_part(part, self._data, self._part_hits)
-            return any(not self._taken.overlap(at, len(part)) for at in offsets)
+            return any(not self._claimed.overlap(at, len(part)) for at in offsets)
 
         parts = self._manifest.parts[wanted]
         return sum(map(is_there, parts)) / max(len(parts), 1)
 
     @cached_property
     def _symbols(self) -> set[str]:
-        """Our arrays' symbols, as far as the file still names them."""
+        """The names of our arrays' symbols that are still in the file."""
         return {name.decode() for name in _SYMBOL.findall(self._remainder.data)}
 
     @cached_property
@@ -218,4 +220,4 @@ class Search:
 
     @cached_property
     def _remainder(self) -> Remainder:
-        return Remainder(self._data, self._taken)
+        return Remainder(self._data, self._claimed)

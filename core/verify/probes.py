@@ -1,4 +1,4 @@
-"""Chooses the bytes of an asset to search for, which are those that chance would not give."""
+"""Chooses an asset's probes: short runs of its bytes that are unlikely to occur by chance."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -23,20 +23,20 @@ class Probe(NamedTuple):
 
 
 def joined(chunks: Iterable[Bytes]) -> memoryview:
-    """Return the chunks as one, which is not a copy if there is only one."""
+    """Join the chunks. A single chunk is not copied."""
     pieces = list(filter(len, chunks))
     return memoryview(pieces[0] if len(pieces) == 1 else b"".join(pieces)).cast("B")
 
 
 def is_distinctive(data: memoryview) -> bool:
-    """Whether a program is unlikely to hold these bytes by chance, as it would hold zeros."""
+    """Whether a program is unlikely to hold these bytes by chance. Zeros, say, are likely."""
     if len(set(data[:PROBE_BYTES])) >= _MIN_DISTINCT_BYTES:
         return True
     return sum(int(np.count_nonzero(novel)) for _, novel in _novel_blocks(data)) >= _MIN_VARIETY
 
 
 def best_probe(data: memoryview) -> Probe | None:
-    """Return a varied stretch of the data, or None if it is too short or has none."""
+    """Return a varied stretch of the data, or None if it is too short or too repetitive."""
     if (last := len(data) - PROBE_BYTES) < 0:
         return None
 
@@ -63,7 +63,7 @@ def short_probe(data: bytes) -> Probe | None:
 
 
 def part_spacing(total_bytes: int) -> int:
-    """Return how far apart the parts of a target's assets start, which bounds their number."""
+    """Return the distance between samples, which grows with the data to limit their number."""
     return max(_MIN_SPACING, total_bytes // _MAX_PARTS)
 
 
@@ -93,6 +93,6 @@ def _novel_blocks(data: memoryview) -> Iterator[tuple[int, NDArray[np.bool_]]]:
 
 
 def _novel(values: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    """Mark the bytes that are neither zero nor a repeat of the number before."""
+    """Mark the bytes that are not zero, and differ from the byte _PERIOD places earlier."""
     later = values[..., _PERIOD:]
     return (later != values[..., :-_PERIOD]) & (later != 0)

@@ -1,7 +1,7 @@
 """Finds many short byte strings, called probes, in one pass over a file.
 
 The pass hashes 24 bytes at every eighth offset of the file. Each probe is indexed at eight
-successive offsets, so one of them meets the pass wherever the probe lies.
+successive offsets, so wherever it lies in the file, one of the eight is an offset that is hashed.
 """
 
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ PROBE_BYTES, SHORT_PROBE_BYTES = 32, 4
 _WORD = 8
 _FACTORS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np.uint64)
 _BLOCK_HASHES = 1 << 15  # so that a block and its hashes stay in the processor's cache
-_MAX_HITS = 4096  # a hash that is more common is dropped, so that repeats cannot fill the memory
+_MAX_HITS = 4096  # further hits of one hash are dropped, so that repeats cannot fill the memory
 _COMPARED_BYTES = 1 << 18
 
 

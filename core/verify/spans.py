@@ -1,4 +1,4 @@
-"""The stretches of a binary that are known to be assets. No byte can belong to two."""
+"""The stretches of a binary that are known to be assets. They never overlap."""
 
 from bisect import bisect_left, bisect_right, insort
 from itertools import accumulate
@@ -35,7 +35,7 @@ class Remainder:
         self.data = b"".join([data[start:end] for start, end in self._gaps])
 
     def offset_in_file(self, at: int, size: int) -> int | None:
-        """Return where these bytes of the copy came from, or None if from several places."""
+        """Return where these bytes of the copy came from, or None if they cross a span."""
         index = bisect_right(self._starts, at) - 1
         if at + size > self._starts[index + 1]:
             return None

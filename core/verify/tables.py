@@ -1,4 +1,4 @@
-"""Reads a target's table of tensors, which in a stripped file is all that says which is which."""
+"""Reads a target's table of tensors. In a stripped file, nothing else identifies each array."""
 
 import re
 import struct

@@ -9,7 +9,7 @@ from .expected import Expected, Manifest, Wanted
 from .images import read_image
 from .leaks import Leak, LeakFinder
 from .packages import Member, Unpacker
-from .presence import Finding, Search
+from .presence import AssetFinder, Finding
 from .spans import Spans
 
 _ANDROID_ABI = re.compile(r"[!/](?:lib|jni)/([^/!]+)/[^/!]+\.so$")
@@ -48,10 +48,10 @@ def judge(file: Member, targets: Sequence[Expected], allow_unused: bool = False)
             with about(member.path):
                 image = read_image(member.data)
             if image.machine or member.path == file.path or member.name.lower().endswith(_FIRMWARE):
-                found = Search(manifest, member.data, image).findings()
+                found = AssetFinder(manifest, member.data, image).findings()
                 programs.append(_Program(member.path, member.name, image.machine, found))
         for leak in finder.leaks(member.data, _ciphertext(found, encrypted)):
-            # A package shows the bytes of its stored members again.
+            # An uncompressed member's leak is found again in the package's own bytes.
             if not member.is_package or (leak.task, leak.name) not in reported:
                 leaks.append((member.path, leak))
                 reported.add((leak.task, leak.name))
@@ -63,11 +63,11 @@ def judge(file: Member, targets: Sequence[Expected], allow_unused: bool = False)
     holdings: list[Holding] = []
     abis = _by_abi(programs)
     for task, group in manifest.by_task.items():
-        for program in _due_to_hold(group, programs, abis):
+        for program in _programs_to_judge(group, programs, abis):
             findings = [(each.stored.asset.name, program.findings[each]) for each in group]
             # A program with no asset at all is an old one, or the wrong one.
             if allow_unused and _has_target(program, list(program.findings)):
-                findings = [(name, _excused(finding)) for name, finding in findings]
+                findings = [(name, _allow_unused(finding)) for name, finding in findings]
             holdings.append(Holding(program.path, task, findings))
     return Verdict(holdings, leaks)
 
@@ -85,34 +85,38 @@ def _by_abi(programs: list[_Program]) -> list[list[_Program]]:
     android: dict[str, list[_Program]] = {}
     machines: dict[str, list[_Program]] = {}
     for program in programs:
-        if folder := _ANDROID_ABI.search(program.path):  # it may also hold a DSP's libraries
+        if folder := _ANDROID_ABI.search(program.path):  # not by machine: DSP code is there too
             android.setdefault(folder[1], []).append(program)
         elif program.machine:
             machines.setdefault(program.machine, []).append(program)
     return list((android or machines).values()) or [programs]
 
 
-def _due_to_hold(
+def _programs_to_judge(
     group: list[Wanted], programs: list[_Program], abis: list[list[_Program]]
 ) -> list[_Program]:
-    """Return the programs that have some of the target, their namesakes, and one for each ABI."""
+    """Return the programs that must hold all of a target.
+
+    Those are the programs that hold a part of it, and all others of the same file name. For an ABI
+    with no such program, it is the one that lacks the fewest assets.
+    """
     candidates = [program for abi in abis for program in abi] + [p for p in programs if p.machine]
     names = {program.name for program in candidates if _has_target(program, group)}
     names |= {name.rsplit(".", 1)[0] + suffix for name in names for suffix in _FIRMWARE}
-    due = [program for program in programs if program.name in names]
+    required = [program for program in programs if program.name in names]
 
     def rank(program: _Program) -> tuple[int, bool]:
         missing = sum(program.findings[each].status == "missing" for each in group)
         return missing, not _has_target(program, list(program.findings))
 
-    return due + [min(abi, key=rank) for abi in abis if names.isdisjoint(p.name for p in abi)]
+    return required + [min(abi, key=rank) for abi in abis if names.isdisjoint(p.name for p in abi)]
 
 
 def _has_target(program: _Program, group: list[Wanted]) -> bool:
     return any(program.findings[each].proves_target for each in group)
 
 
-def _excused(finding: Finding) -> Finding:
+def _allow_unused(finding: Finding) -> Finding:
     if finding.may_be_unused:
         return Finding("unjudged", "nothing of it is there, so it is taken to be unused")
     return finding
