@@ -4,12 +4,12 @@ import re
 from typing import Any
 
 from ..errors import UserError
-from .table import Search, Table, joined_key, named
+from .table import Search, Table, joined_key, named_setting
 
 _NOT_SIZES = ("arg_alpha", "arg_beta")
 _PARAMETERS = r"(?:\s*+\w++=[0-9]{1,20}+\b)++\s*"
 _TIME = r"[0-9]+(\.[0-9]*)?(e[-+]?[0-9]+)?"
-_BEST_TIME_ROUNDING = 0.0056  # half of its last digit, and of that of the times in `results`
+_BEST_TIME_ROUNDING = 0.0056  # the rounding error of `best_time`, plus that of `results`
 
 
 def recognises(document: dict[str, Any]) -> bool:
@@ -33,7 +33,7 @@ def read(document: dict[str, Any]) -> Table:
     problem = ",".join(f"{name.removeprefix('arg_')}={field(name)}" for name in sorted(sizes))
     key = joined_key(field("best_kernel"), field("precision"), problem)
     pairs = (word.split("=") for word in field("best_parameters", _PARAMETERS).split())
-    best = named({name: int(value) for name, value in pairs})
+    best = named_setting({name: int(value) for name, value in pairs})
 
     # `best_time` has two decimals, and the same time in `results` has three.
     time = float(field("best_time", _TIME))
@@ -47,7 +47,7 @@ def read(document: dict[str, Any]) -> Table:
 
 
 def _fastest(results: Any) -> dict[str, Any]:
-    """Return the `best_` fields as the list of runs gives them. Older releases write only that."""
+    """Work out the `best_` fields from the list of runs. Older releases write only that list."""
     try:
         best = min(results, key=lambda result: result["time"])
         words = " ".join(f"{name}={value}" for name, value in best["parameters"].items())

@@ -9,7 +9,7 @@ _WORD = re.compile(rb"[0-9a-z\x80-\xff]+|\|")
 
 
 def device_id(name: str) -> bytes:
-    """Return what all spellings of a name share: its words in lower case, with spaces between.
+    """Return a name's id, which all its spellings share: its lower-case words, joined by spaces.
 
     `Mali-G52` and `Mali_G52` give `mali g52`. The `|` before a driver's version is a word.
     `templates/tuning/table.c.j2` splits the name that a program asks for in the same way.

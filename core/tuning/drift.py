@@ -64,17 +64,17 @@ class KernelIndex:
             self._words[kernel.path] = set(re.findall(rb"\w+", kernel.text + b" " + values))
 
     def uses(self, results: Sequence[Merged], launch_parameters: Sequence[str]) -> list[Use]:
-        """Return each result with its kernel, or raise an error that lists those that lost it."""
+        """Pair each result with its kernel. Raise one error for all results that fit none."""
         origins = [(key, table) for merged in results for key, table in merged.origins.items()]
-        # MACE and Paddle-Lite make up their keys, and a typed list beside them is in their style.
-        free_keys = any(not (table.names_kernels or table.is_typed) for _, table in origins)
+        # MACE's and Paddle-Lite's keys name no kernel. Nor do typed lists in the same target.
+        has_opaque_keys = any(not (table.names_kernels or table.is_typed) for _, table in origins)
         uses: list[Use] = []
         errors: dict[str, UserError] = {}
         for key, table in origins:
             setting = table.settings[key]
-            if table.names_kernels or setting.parameters or not free_keys:
+            if table.names_kernels or setting.parameters or not has_opaque_keys:
                 try:
-                    kernels = self._fitting(key, setting, table, launch_parameters)
+                    kernels = self._matching_kernels(key, setting, table, launch_parameters)
                     uses += (Use(kernel, setting, table) for kernel in kernels)
                 except UserError as error:
                     errors[str(error)] = error
@@ -83,7 +83,7 @@ class KernelIndex:
             raise UserError("\n".join([first.cause, *map(str, others)]), first.path)
         return uses
 
-    def _fitting(
+    def _matching_kernels(
         self, key: bytes, setting: Setting, table: Table, launch_parameters: Sequence[str]
     ) -> list[KernelFile]:
         """Return the files that hold the key's kernel and mention all of its parameters."""
@@ -103,7 +103,8 @@ class KernelIndex:
         if missing := unused(nearest := min(kernels, key=lambda kernel: len(unused(kernel)))):
             raise UserError(
                 f"{shown(key)} sets {', '.join(missing)}, which {printable(nearest.path)} does not "
-                "mention; tune it again, or name in `launch_parameters` what only the host uses",
+                "mention; tune it again, or list it in `launch_parameters` if only the host "
+                "uses it",
                 table.path,
             )
         return [kernel for kernel in kernels if not unused(kernel)]
@@ -135,7 +136,10 @@ def changed_kernels(uses: Iterable[Use]) -> Iterator[str]:
 
 
 def _is_same_code(tuned: bytes, kernel: KernelFile) -> bool:
-    """Compare with the file as saved, and with its includes. Comments and spaces do not count."""
+    """Return whether the tuned source equals the kernel, with or without its headers pasted in.
+
+    Comments and spaces do not count.
+    """
 
     def code(text: bytes) -> bytes:
         logical = logical_lines(unwrap(normalise(text)), kernel.language)

@@ -50,7 +50,7 @@ def binary_format(data: bytes) -> Format | None:
     """Return the binary format that the data has, or would have if it were not damaged."""
     if data[:1] in (b"\n", b"\0") and mace.has_crc(data):
         return "mace-1.1"
-    if data and not data[4:8].strip(b"\0") and 0 in data[:8]:  # the upper half of a count
+    if data and not data[4:8].strip(b"\0") and 0 in data[:8]:  # a small 64-bit count
         return "mace-1.0"
     if paddle_lite.recognises(data):
         return "paddle-lite"
@@ -95,7 +95,9 @@ def _parse_json(text: str, path: str, directions: Directions) -> list[Table]:
             conflicts.extend(name for name, value in pairs if value != last[name])
         return last
 
-    document = parse_json(kernel_tuner_cache.closed(text), path, object_pairs_hook=as_object)
+    document = parse_json(
+        kernel_tuner_cache.close_unfinished(text), path, object_pairs_hook=as_object
+    )
     if not isinstance(document, dict):
         raise UserError('must hold an object, such as {"key": [4, 8, 2]}')
     if clblast.recognises(document):

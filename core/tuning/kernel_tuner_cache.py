@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import UserError
 from .objectives import Directions, Objective, as_list, objective_named
-from .table import Table, joined_key, named
+from .table import Table, joined_key, named_setting
 
 BATCH_BYTES = 256 << 10  # few enough runs to stay in the processor's cache
 _START_OF_RUNS = re.compile(rb'"cache":\s*\{')
@@ -19,8 +19,8 @@ def recognises(document: dict[str, Any]) -> bool:
     return "tune_params_keys" in document and "cache" in document
 
 
-def closed(text: str) -> str:
-    """Return JSON text, with the two braces that it lacks if it is an unfinished run's cache."""
+def close_unfinished(text: str) -> str:
+    """Add the two closing braces that an unfinished cache lacks. Return other text unchanged."""
     if '"tune_params_keys"' in text and text.count("{") == text.count("}") + 2:
         return text.rstrip().removesuffix(",") + "}}"
     return text
@@ -44,16 +44,18 @@ def read(document: dict[str, Any], directions: Directions) -> Table:
         raise objective.no_run_error()
     if missing := [name for name in names if name not in best]:
         raise UserError(f"its best run has no value for {missing[0]!r}")
-    fixed = [f"{name}={best[name]}" for name in _fixed(names, document.get("tune_params"))]
+    fixed = [
+        f"{name}={best[name]}" for name in _fixed_parameters(names, document.get("tune_params"))
+    ]
     key = joined_key(kernel, "x".join(map(str, size)), ",".join(fixed))
-    return Table("kernel-tuner", {key: named({name: best[name] for name in names})}, device)
+    return Table("kernel-tuner", {key: named_setting({name: best[name] for name in names})}, device)
 
 
 def read_in_batches(data: bytes, directions: Directions) -> Table | None:
     """Return the best run of a large cache, without ever holding all of its runs.
 
-    Return None if the file is anything else, or is laid out in another way, or is damaged. It
-    must then be parsed whole, which also finds the place of any damage.
+    Return None if the file is small, is no cache, has another layout or is damaged. The caller
+    must then parse it whole, which also locates any damage.
     """
     start = _START_OF_RUNS.search(data, 0, BATCH_BYTES)
     if not start or len(data) <= BATCH_BYTES:
@@ -70,16 +72,16 @@ def read_in_batches(data: bytes, directions: Directions) -> Table | None:
 
 
 def _batches(data: bytes, start: int) -> Iterator[dict[str, Any]]:
-    """Parse the runs a stretch at a time. A cut anywhere but between two runs fails to parse."""
+    """Parse the runs a batch at a time. If a cut falls inside a run, parsing raises an error."""
     import orjson
 
     while start < len(data):
         cut = _END_OF_RUN.search(data, start + BATCH_BYTES)
         end = cut.end() if cut else len(data)
-        stretch, start = data[start:end].rstrip(), end
-        # The last stretch of a finished cache ends with the braces of the runs and of the file.
-        ending = {b",": b"}", b"}": b""}.get(stretch[-1:], b"?")
-        text = b"".join([b"{", stretch[:-1], ending])
+        batch, start = data[start:end].rstrip(), end
+        # The last batch of a finished cache ends with the braces of the runs and of the file.
+        ending = {b",": b"}", b"}": b""}.get(batch[-1:], b"?")
+        text = b"".join([b"{", batch[:-1], ending])
         try:
             yield orjson.loads(text)
         except ValueError:  # Python writes NaN and Infinity, which only its own parser reads
@@ -97,7 +99,7 @@ def _best(runs: Collection[Any], objective: Objective) -> dict[str, Any] | None:
     )
 
 
-def _fixed(names: list[str], candidates: Any) -> list[str]:
+def _fixed_parameters(names: list[str], candidates: Any) -> list[str]:
     """Return the parameters that had one candidate, and so are part of the problem.
 
     They are a cache's only record of such things as precision.

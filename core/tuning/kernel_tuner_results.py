@@ -8,7 +8,7 @@ from typing import Any
 
 from ..errors import UserError
 from .objectives import Directions, Objective, objective_named
-from .table import Settings, Table, joined_key, named
+from .table import Settings, Table, joined_key, named_setting
 
 
 def recognises(document: dict[str, Any]) -> bool:
@@ -36,10 +36,10 @@ def read(document: dict[str, Any], directions: Directions) -> list[Table]:
         problems[run["device_name"], run["problem_size"]].append(run)
 
     devices: dict[str, Settings] = defaultdict(dict)
-    for (device, size), rivals in problems.items():
-        if best := objective.best((run.get(objective.name), run) for run in rivals):
+    for (device, size), candidates in problems.items():
+        if best := objective.best((run.get(objective.name), run) for run in candidates):
             parameters = {name: best["tunable_parameters"][name] for name in names}
-            devices[device][joined_key(document["kernel_name"], size)] = named(parameters)
+            devices[device][joined_key(document["kernel_name"], size)] = named_setting(parameters)
     if not devices:
         raise objective.no_run_error()
     return [

@@ -1,4 +1,7 @@
-"""Decides which results each device gets, as the sections that `NAME_find` searches in order."""
+"""Decides which results each device gets, and arranges them in sections for `NAME_find`.
+
+`NAME_find` searches the sections in order, and stops at the first that has the key.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -41,7 +44,9 @@ def build_lookup(sources: Sequence[Table], devices: Mapping[str, Sequence[Table]
     default = next(iter(named)) if len(named) == 1 else b""
     sources_for = partial(_sources_for, sources, several_devices=len(named) > 1)
     shared = builder.answers("", sources_for(default))
-    for device, name in sorted(_set_apart(named, default, listed).items(), reverse=True):
+    for device, name in sorted(
+        _devices_with_own_section(named, default, listed).items(), reverse=True
+    ):
         own = builder.answers(name, sources_for(device))
         differing = (key for key in own.keys() | shared.keys() if own.get(key) != shared.get(key))
         builder.add(device, {key: own.get(key) for key in differing})
@@ -71,7 +76,7 @@ def _sources_for(sources: Sequence[Table], device: bytes, several_devices: bool)
 
 
 def _listed_tables(name: str, tables: Sequence[Table]) -> list[Table]:
-    """Return the tables that are listed under a device; of a file with several, only its own."""
+    """Return the tables listed under a device. If a file has several devices, take its own."""
     by_path: dict[str, list[Table]] = {}
     for table in tables:
         by_path.setdefault(table.path, []).append(table)
@@ -85,10 +90,10 @@ def _listed_tables(name: str, tables: Sequence[Table]) -> list[Table]:
     return chosen
 
 
-def _set_apart(
+def _devices_with_own_section(
     named: dict[bytes, str], default: bytes, listed: Mapping[str, Sequence[Table]]
 ) -> dict[bytes, str]:
-    """Return the devices that must not get from `sources` just what an unknown device gets."""
+    """Return the devices whose results from `sources` differ from those of an unknown device."""
     if not default:
         return named
     return {  # those whose own files show that they are not the device of `sources`
@@ -111,11 +116,14 @@ class _Builder:
         self.results.append((device, merged))
         self.remarks += merged.remarks
         self.remarks += (f"{printable(device)}: {each}" if device else each for each in warnings)
-        # An ambiguous name must not reach a later section, whose result may be another precision's.
+        # An ambiguous name ends the search, since a later section may hold another precision.
         return {**merged.settings, **short_names, **dict.fromkeys(ambiguous if device else ())}
 
     def add(self, device: bytes, answers: Answers) -> None:
-        """Append a device's sections. MACE's keys have their own, which is searched twice."""
+        """Append a device's sections. MACE's keys get a section of their own.
+
+        That one is searched twice: for the key as given, and for its obfuscated form.
+        """
         mace = {key: answers.pop(key) for key in answers.keys() & self._mace_keys}
         for from_mace, part in ((False, answers), (True, mace)):
             if part:

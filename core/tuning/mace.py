@@ -33,7 +33,7 @@ def read_records(data: bytes) -> Settings:
         if (size := len(values)) % 4:
             raise damage(start + 4 + len(key), f"{size} bytes are not a list of 32-bit values")
         setting = Setting(struct.unpack(f"<{size // 4}I", values))
-        # MACE's runtime would keep the first and its script the last, so neither is safe.
+        # For a repeated key, MACE's runtime keeps the first value but its script keeps the last.
         if settings.setdefault(key, setting) != setting:
             raise damage(start, f"key '{shown(key)}' comes again, with other values")
     if left_over := cursor.remaining:

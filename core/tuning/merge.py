@@ -1,4 +1,4 @@
-"""Merges the tables of one device. A later table wins, unless that can only be an accident."""
+"""Merges the tables of one device. A later table wins, unless one glob matched both."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -22,24 +22,25 @@ def merge(tables: Iterable[Table]) -> Merged:
     """Return one setting for each key, with remarks that name the keys that were overridden."""
     settings: Settings = {}
     origins: dict[bytes, Table] = {}
-    contests: dict[bytes, list[Table]] = {}
+    repeated: dict[bytes, list[Table]] = {}
     for table in tables:
         for key in origins.keys() & table.settings.keys():
-            contests.setdefault(key, [origins[key]]).append(table)
+            repeated.setdefault(key, [origins[key]]).append(table)
         settings |= table.settings
         origins |= dict.fromkeys(table.settings, table)
 
     overridden: dict[tuple[str, str], list[bytes]] = defaultdict(list)
-    for key, claimants in sorted(contests.items()):
-        standing: list[Table] = []
-        for later in claimants:
-            for earlier in standing:
-                if not _are_rivals(earlier, later) and earlier.settings[key] != later.settings[key]:
-                    _refuse_accident(key, earlier, later)
+    for key, holders in sorted(repeated.items()):
+        remaining: list[Table] = []  # those not overridden so far; the fastest of them wins
+        for later in holders:
+            for earlier in remaining:
+                differ = earlier.settings[key] != later.settings[key]
+                if differ and not _are_two_searches(earlier, later):
+                    _refuse_same_glob(key, earlier, later)
                     overridden[later.path, earlier.path].append(key)
-            standing = [later, *(earlier for earlier in standing if _are_rivals(earlier, later))]
+            remaining = [later, *(each for each in remaining if _are_two_searches(each, later))]
         origins[key] = min(
-            standing, key=lambda table: table.search.best_time if table.search else 0
+            remaining, key=lambda table: table.search.best_time if table.search else 0
         )
         settings[key] = origins[key].settings[key]
     remarks = [
@@ -60,15 +61,15 @@ def key_list(keys: list[bytes]) -> str:
     return f"{names} and {others:,} more" if others > 0 else names
 
 
-def _are_rivals(first: Table, second: Table) -> bool:
-    """Return whether they are different searches of one problem, of which the faster should win."""
+def _are_two_searches(first: Table, second: Table) -> bool:
+    """Return whether they are different CLBlast searches of one problem. The faster then wins."""
     if not first.search or not second.search:
         return False
     same_device = device_id(first.device) == device_id(second.device)
     return same_device and first.search.name != second.search.name
 
 
-def _refuse_accident(key: bytes, earlier: Table, later: Table) -> None:
+def _refuse_same_glob(key: bytes, earlier: Table, later: Table) -> None:
     """Refuse to choose between two tuners' results by the order of their files' names."""
     from_tuners = not earlier.is_typed and not later.is_typed
     if from_tuners and earlier.glob == later.glob and not (earlier.from_mace and later.from_mace):

@@ -1,4 +1,4 @@
-"""How MACE's default build spells a key. It cannot be undone: `aA` and `a4` both give `ak`."""
+"""Obfuscates a key as MACE's default build does. It is one-way: `aA` and `a4` both give `ak`."""
 
 from itertools import cycle
 from operator import getitem

@@ -32,7 +32,7 @@ class Objective(NamedTuple):
 
 
 def objective_named(names: Any, directions: Directions) -> Objective:
-    """Return the objective of a file that names one, several or none, but no direction."""
+    """Return the first named objective, or "time", for a file that records no direction."""
     name = next(iter(as_list(names)), "time")
     if not isinstance(name, str):
         raise UserError("its objective must be the name of a measurement")

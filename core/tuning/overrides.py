@@ -1,4 +1,4 @@
-"""Names the typed overrides that have no effect, so that none lapses silently."""
+"""Reports the overrides in typed (hand-written) tables that have no effect."""
 
 from collections.abc import Container, Iterator, Sequence
 from itertools import dropwhile
@@ -10,7 +10,7 @@ from .table import Table
 
 
 def unmatched_overrides(tables: Sequence[Table], explained: Container[bytes] = ()) -> Iterator[str]:
-    """Name the keys that only a typed table has, if that table comes after a tuner's."""
+    """Yield a remark for each typed table that follows a tuner's, and has keys of its own."""
     for table in dropwhile(lambda table: table.is_typed, tables):
         if not table.is_typed:
             continue
@@ -21,7 +21,7 @@ def unmatched_overrides(tables: Sequence[Table], explained: Container[bytes] = (
 
 
 def hidden_overrides(device: str, own: Container[bytes], sources: Sequence[Table]) -> Iterator[str]:
-    """Name the typed keys of `sources` that a device never gets, since its own files have them."""
+    """Yield a remark for the typed keys in `sources` that a device's own files take over."""
     for table in sources:
         if table.is_typed and (keys := sorted(key for key in table.settings if key in own)):
             hidden = f"{key_list(keys)} of {printable(table.path)}"

@@ -1,4 +1,4 @@
-"""Merges tables in which one result can go by several names.
+"""Merges tables in which one result can have several names.
 
 A MACE key may be plain or obfuscated. A tuner's key may be cut at any `/`, if what remains fits
 no other key. Each result is merged under its full name, so that any of its names overrides it.
@@ -28,7 +28,7 @@ def resolve(tables: Sequence[Table], mace_keys: set[bytes]) -> Resolved:
     tuned = {key for table in tables if table.names_kernels for key in table.settings}
     matches: dict[bytes, list[bytes]] = defaultdict(list)
     for key in sorted(tuned):
-        for name in _beginnings(key):
+        for name in _prefixes(key):
             matches[name].append(key)
     full_names = {n: keys[0] for n, keys in matches.items() if len(keys) == 1 and n not in tuned}
     tables = [_under_full_names(table, full_names, mace_keys) for table in tables]
@@ -46,7 +46,7 @@ def resolve(tables: Sequence[Table], mace_keys: set[bytes]) -> Resolved:
     return Resolved(merged, short_names, ambiguous, warnings)
 
 
-def _beginnings(key: bytes) -> Iterator[bytes]:
+def _prefixes(key: bytes) -> Iterator[bytes]:
     """Yield `Xdot/32` and `Xdot` for `Xdot/32/n=16384`."""
     while key := key.rpartition(b"/")[0]:
         yield key
@@ -58,7 +58,7 @@ def _near_misses(
     """Yield each typed key that names a tuned kernel yet replaces no result, with a warning."""
     for key, table in merged.origins.items() if matches else ():
         if table.is_typed and key not in tuned:
-            nearest = next((n for n in (key, *_beginnings(key)) if n in matches), None)
+            nearest = next((n for n in (key, *_prefixes(key)) if n in matches), None)
             if nearest:
                 cause = "fits several results" if nearest == key else "fits no result"
                 warning = (
@@ -79,8 +79,8 @@ def _under_full_names(table: Table, full_names: dict[bytes, bytes], mace_keys: s
         if key in full_names:
             return full_names[key]
         if may_be_mace_key and not table.names_kernels:
-            hidden = obfuscated(key)
-            return hidden if hidden in mace_keys and hidden not in settings else key
+            stored = obfuscated(key)
+            return stored if stored in mace_keys and stored not in settings else key
         return key
 
     spellings: dict[bytes, bytes] = {}

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..errors import UserError
 from .objectives import Directions, objective_named
-from .table import Table, encoded, named
+from .table import Table, encoded, named_setting
 
 
 def recognises(document: dict[str, Any]) -> bool:
@@ -39,7 +39,9 @@ def read(document: dict[str, Any], path: str, directions: Directions) -> Table:
         raise objective.no_run_error()
     device = metadata.get("device") if isinstance(metadata, dict) else None  # only KTT writes it
     key = encoded(posixpath.basename(path).partition(".")[0])
-    return Table("t4", {key: named(best["configuration"])}, device if type(device) is str else "")
+    return Table(
+        "t4", {key: named_setting(best["configuration"])}, device if type(device) is str else ""
+    )
 
 
 def _is_run(run: Any) -> bool:

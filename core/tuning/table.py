@@ -1,4 +1,4 @@
-"""What every tuning file is read into: keys, each with its integers and any named parameters."""
+"""The common form of all tuning files: keys, each with its integers and any named parameters."""
 
 import math
 import re
@@ -27,7 +27,7 @@ _QUOTE_OR_BACKSLASH = re.compile(r"""["'\\]""")
 
 
 class Setting(NamedTuple):
-    """What a key stands for."""
+    """The value of one key."""
 
     values: tuple[int, ...]
     parameters: tuple[tuple[str, Parameter], ...] = ()
@@ -67,7 +67,7 @@ class Table(NamedTuple):
 
     @property
     def names_kernels(self) -> bool:
-        """Whether each key is a kernel's name, followed by the problem after a `/`."""
+        """Whether its keys have the form KERNEL/PROBLEM."""
         return not (self.from_mace or self.is_typed or self.format == "paddle-lite")
 
 
@@ -100,11 +100,11 @@ def encoded(text: str) -> bytes:
 
 
 def joined_key(*parts: str) -> bytes:
-    """Return a tuner's key from the kernel's name and the parts of the problem that it has."""
+    """Join a kernel's name and the parts of its problem with `/`, leaving out empty parts."""
     return encoded("/".join(filter(None, parts)))
 
 
-def listed(values: Sequence[Any]) -> Setting:
+def list_setting(values: Sequence[Any]) -> Setting:
     """Return the setting for a list of whole numbers."""
     for position, value in enumerate(values, 1):
         if not _is_whole(value):
@@ -112,10 +112,11 @@ def listed(values: Sequence[Any]) -> Setting:
     return Setting(tuple(map(int, values)))
 
 
-def named(parameters: Mapping[str, Any]) -> Setting:
+def named_setting(parameters: Mapping[str, Any]) -> Setting:
     """Return the setting for named parameters.
 
-    Its values stop at the first parameter that is not a whole number, so that none changes place.
+    `values` ends before the first parameter that is not a whole number. Skipping that parameter
+    instead would shift the later ones to other indices.
     """
     values: list[int] = []
     pairs: list[tuple[str, Parameter]] = []

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..errors import UserError
-from .table import Setting, Settings, encoded, listed, named
+from .table import Setting, Settings, encoded, list_setting, named_setting
 
 
 def read(document: dict[str, Any]) -> Settings:
@@ -14,7 +14,7 @@ def read(document: dict[str, Any]) -> Settings:
 def _setting(key: str, value: object) -> Setting:
     try:
         if isinstance(value, dict):
-            return named(value)
-        return listed(value if isinstance(value, list) else [value])
+            return named_setting(value)
+        return list_setting(value if isinstance(value, list) else [value])
     except UserError as error:
         raise UserError(f"key {key!r}: {error.cause}") from None
