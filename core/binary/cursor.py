@@ -11,8 +11,8 @@ from ..files import Bytes
 class Cursor:
     """A position in some bytes. A `code` is one of `struct`'s, such as "I", with no byte order.
 
-    Errors name no file, so read inside `errors.about`. `what` names the bytes in them, if they
-    are only a part of the file.
+    Errors do not name the file, so read inside `errors.about`. If the bytes are only a part of
+    the file, `what` says which part, for error messages.
     """
 
     __slots__ = ("_byte_order", "_data", "_what", "position")
@@ -53,15 +53,15 @@ class Cursor:
         return struct.unpack(f"{self._byte_order}{count}{code}", data)
 
     def sized(self, code: str) -> memoryview:
-        """Return the bytes that follow their own length, which is a number of type `code`."""
+        """Read a length of type `code`, and return that many bytes."""
         return self.take(self.number(code))
 
     def text(self, code: str) -> str:
-        """Return the UTF-8 text that follows its own length."""
+        """Read a length of type `code`, and return that many bytes as UTF-8 text."""
         return decode_name(self.sized(code))
 
     def skip_sized(self, code: str, count: int) -> None:
-        """Pass over `count` of what `sized` returns, several times faster. `code` is unsigned."""
+        """Skip `count` length-prefixed items, faster than `sized` would. `code` is unsigned."""
         length = struct.Struct(self._byte_order + code)
         read_length, width, data, end = length.unpack_from, length.size, self._data, self.position
         try:

@@ -1,7 +1,7 @@
 """Reads FlatBuffers in place, and checks every offset, which the flatbuffers library does not.
 
-`TableView` reads fields by their names in a schema. `Table`, below it, reads them by slot number;
-there, `code` is one of `struct`'s, such as "i". Errors name no file: read inside `errors.about`.
+`TableView` reads fields by their names in a schema. Its base class, `RawTable`, reads them by slot
+number and `struct` code, such as "i". Errors do not name the file, so read inside `errors.about`.
 """
 
 import struct
@@ -15,7 +15,7 @@ from .cursor import decode_name
 from .schema import NUMBER_CODES, Record, Schema
 
 # Tables may share their parts, so that a small file describes an enormous tree. Reading stops
-# once it has gone over this many times the file's size.
+# once the bytes read add up to this many times the file's size.
 MAX_PASSES = 64
 _SIGNED, _UNSIGNED, _SHORT = (struct.Struct(f"<{code}") for code in "iIH")
 
@@ -26,11 +26,11 @@ def _layout(code: str) -> struct.Struct:
 
 
 class _Buffer:
-    __slots__ = ("_allowance", "_data", "_size", "_vtables")
+    __slots__ = ("_data", "_read_budget", "_size", "_vtables")
 
     def __init__(self, data: Bytes) -> None:
         self._data, self._size = memoryview(data), len(data)
-        self._allowance = MAX_PASSES * len(data) + (1 << 20)
+        self._read_budget = MAX_PASSES * len(data) + (1 << 20)
         self._vtables: dict[int, tuple[int, ...]] = {}  # by position; most tables share a few
 
     def view(self, start: int, size: int) -> memoryview:
@@ -39,8 +39,8 @@ class _Buffer:
                 f"is cut short or damaged: it refers to {size} bytes at byte {start}, "
                 f"and has only {self._size}"
             )
-        self._allowance -= size
-        if self._allowance < 0:
+        self._read_budget -= size
+        if self._read_budget < 0:
             raise UserError("is damaged: its tables refer to the same parts over and over")
         return self._data[start : start + size]
 
@@ -51,7 +51,7 @@ class _Buffer:
 
     def vector(self, position: int, item_size: int) -> memoryview:
         size = self.number(position, _UNSIGNED) * item_size
-        self._allowance -= 4
+        self._read_budget -= 4
         return self.view(position + 4, size)
 
     def field_offsets(self, table: int) -> tuple[int, ...]:
@@ -61,11 +61,11 @@ class _Buffer:
             slots = max(0, self.number(vtable, _SHORT) // 2 - 2)
             offsets = struct.unpack(f"<{slots}H", self.view(vtable + 4, 2 * slots))
             self._vtables[vtable] = offsets
-        self._allowance -= 8 + 2 * len(offsets)  # as if the vtable were read each time
+        self._read_budget -= 8 + 2 * len(offsets)  # as if the vtable were read each time
         return offsets
 
 
-class Table:
+class RawTable:
     """A table's fields by slot number. An absent one reads as its default, or as empty."""
 
     __slots__ = ("_buffer", "_offsets", "_position")
@@ -85,8 +85,8 @@ class Table:
     def string(self, slot: int) -> str:
         return decode_name(self.bytes(slot))
 
-    def table(self, slot: int) -> "Table | None":
-        return Table(self._buffer, self._target(slot)) if self.has(slot) else None
+    def table(self, slot: int) -> "RawTable | None":
+        return RawTable(self._buffer, self._target(slot)) if self.has(slot) else None
 
     def bytes(self, slot: int, item_size: int = 1) -> memoryview:
         """Return the bytes of a vector of scalars, without copying them."""
@@ -102,8 +102,8 @@ class Table:
     def strings(self, slot: int) -> list[str]:
         return [decode_name(self._buffer.vector(start, 1)) for start in self._targets(slot)]
 
-    def tables(self, slot: int) -> "list[Table]":
-        return [Table(self._buffer, position) for position in self._targets(slot)]
+    def tables(self, slot: int) -> "list[RawTable]":
+        return [RawTable(self._buffer, position) for position in self._targets(slot)]
 
     def _target(self, slot: int) -> int:
         position = self._position + self._offsets[slot]
@@ -114,7 +114,7 @@ class Table:
         return [first + 4 * i + offset for i, offset in enumerate(self.scalars(slot, "I"))]
 
 
-class TableView(Table):
+class TableView(RawTable):
     """A table whose fields are read on demand: `table["name"]`. An absent table is None."""
 
     __slots__ = ("_fields", "_schema", "type_name")
@@ -164,10 +164,10 @@ class TableView(Table):
         return record
 
 
-def root(data: Bytes) -> Table:
+def root(data: Bytes) -> RawTable:
     """Return the root table, to be read by slot number."""
     buffer = _Buffer(data)
-    return Table(buffer, buffer.number(0, _UNSIGNED))
+    return RawTable(buffer, buffer.number(0, _UNSIGNED))
 
 
 def view(schema: Schema, type_name: str, data: Bytes) -> TableView:

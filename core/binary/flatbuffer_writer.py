@@ -16,8 +16,8 @@ from .cursor import pack_numbers
 from .schema import NUMBER_CODES, Record, Schema
 
 MAX_BUFFER_BYTES = 2**31 - 1
-# Equal texts up to this size are written once. With longer ones, a buffer could pass the reader's
-# limit on shared parts.
+# Equal texts up to this size are written once. Sharing longer ones could make a buffer exceed the
+# reader's limit on shared parts.
 _MAX_SHARED_TEXT = 200
 _OFFSET = "I"  # the code of a field that points to a string, a vector or a table
 _MAX_ALIGNMENT = 8
@@ -37,7 +37,7 @@ def write(schema: Schema, type_name: str, record: Record) -> list[Bytes]:
 
 
 class _Layout(NamedTuple):
-    """How the tables that have one set of fields are laid out."""
+    """The layout that all tables with the same fields share."""
 
     packer: struct.Struct
     order: list[tuple[int, int]]  # each field's index among those given, and its offset
@@ -60,11 +60,11 @@ class _Writer:
     def finish(self, type_name: str, record: Record) -> list[Bytes]:
         root = self._table(type_name, record)
         padding = -(self._size + 4) % _MAX_ALIGNMENT
-        self._reserve(4 + padding)
+        self._check_room(4 + padding)
         head = pack_numbers(_OFFSET, [self._size + 4 + padding - root]) + bytes(padding)
         return [b"".join([head, *reversed(self._parts)]), *self._views]
 
-    def _reserve(self, size: int) -> None:
+    def _check_room(self, size: int) -> None:
         if self._size + self._views_size + size > MAX_BUFFER_BYTES:
             raise TooLargeError
 
@@ -136,7 +136,7 @@ class _Writer:
 
     def _view(self, data: Bytes) -> int:
         address, padding = -self._views_size, -len(data) % 4
-        self._reserve(4 + len(data) + padding)
+        self._check_room(4 + len(data) + padding)
         self._views_size += 4 + len(data) + padding
         self._views += [len(data).to_bytes(4, "little"), data, bytes(padding)]
         return address

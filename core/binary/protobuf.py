@@ -1,6 +1,6 @@
 """Makes the protobuf library's message classes from a schema, with no need for `protoc`.
 
-These can be changed and written. To read a file that holds large tensors, use `protobuf_view`.
+Such messages can be edited and written. To read large tensors without a copy, use `protobuf_view`.
 """
 
 from typing import Any

@@ -61,7 +61,7 @@ class MessageView:
         return self._values.get(self._fields[name].number, [])
 
     def _scan(self, data: memoryview) -> None:
-        position, end, room = 0, len(data), MAX_FIELDS
+        position, end, fields_left = 0, len(data), MAX_FIELDS
         while position < end:
             key, start = _varint(data, position)
             if (wire_type := key & 7) == _SIZED:
@@ -75,10 +75,10 @@ class MessageView:
                 raise IndexError
             values, value = self._values.setdefault(key >> 3, []), data[start:position]
             if wire_type != _SIZED and values and isinstance(values[-1], bytearray):
-                values[-1] += value  # joining unpacked numbers makes packed ones
+                values[-1] += value  # unpacked numbers, joined, read the same as packed ones
                 continue
             values.append(value if wire_type == _SIZED else bytearray(value))
-            if (room := room - 1) < 0:
+            if (fields_left := fields_left - 1) < 0:
                 raise UserError(f"has a message of over {MAX_FIELDS:,} parts, which is the limit")
 
 

@@ -1,4 +1,4 @@
-"""What Paddle-Lite can load from each form, and what becomes of an attribute that it cannot."""
+"""Lists what Paddle-Lite can load from each form, and replaces or refuses other attributes."""
 
 from typing import NamedTuple
 
@@ -18,24 +18,25 @@ from ..tensors.formats.paddle.program import (
 )
 from .versions import is_before
 
-_ATTRIBUTES = frozenset(
+_BASIC_ATTRIBUTES = frozenset(
     {*range(AttrType.BOOLEAN + 1), AttrType.BLOCK, AttrType.LONG, AttrType.LONGS}
 )
 _DOUBLES = frozenset({AttrType.FLOAT64, AttrType.FLOAT64S})
-_WEIGHTS = frozenset({Type.INT8, Type.UINT8, Type.INT16, Type.INT32, Type.INT64, Type.FP32})
+_BASIC_WEIGHTS = frozenset({Type.INT8, Type.UINT8, Type.INT16, Type.INT32, Type.INT64, Type.FP32})
 _NEVER_READ = {"op_callstack", "op_namescope", "op_role", "op_role_var", "workspace_size_MB"}
 _LISTS = {AttrType.BOOLEANS, AttrType.BLOCKS, AttrType.FLOAT64S, AttrType.VARS, AttrType.SCALARS}
 
-# Where ops kept their `values` before there were SCALARS, by the op's `dtype`.
-_ASSIGNED = {
+# Before the SCALARS type existed, an op kept its `values` in a list that depended on its `dtype`.
+# Each row has that attribute's name, its type, and the function that casts a value to it.
+_VALUE_LISTS = {
     Type.BOOL: ("bool_values", AttrType.INTS, lambda value: int(bool(value))),
     Type.INT32: ("int32_values", AttrType.INTS, int),
     Type.INT64: ("int64_values", AttrType.LONGS, int),
     Type.FP32: ("fp32_values", AttrType.FLOATS, float),
 }
 _TYPED_VALUES = {
-    "assign_value": _ASSIGNED,
-    "set_value": _ASSIGNED | {Type.FP64: ("fp64_values", AttrType.FLOAT64S, float)},
+    "assign_value": _VALUE_LISTS,
+    "set_value": _VALUE_LISTS | {Type.FP64: ("fp64_values", AttrType.FLOAT64S, float)},
 }
 
 
@@ -45,10 +46,11 @@ class Abilities(NamedTuple):
     name: str
     attribute_types: frozenset[int]
     weight_types: frozenset[int]
-    lod: bool  # of weights
-    any_bytes: bool  # in a list of strings, rather than UTF-8 alone
+    lod: bool  # whether a weight keeps its LoD
+    any_bytes: bool  # whether a list of strings may hold bytes that are not UTF-8
 
     def holds(self, attr: Message) -> bool:
+        """Return whether the form can store this attribute unchanged."""
         if attr.type == AttrType.STRINGS and not self.any_bytes:
             text = b"\n".join(attr.strings)
             return text.decode(errors="ignore").encode() == text
@@ -57,12 +59,14 @@ class Abilities(NamedTuple):
 
 def abilities_of(form: str, runtime: str) -> Abilities:
     if form in NAIVE_FORMS:
-        return Abilities(form, _ATTRIBUTES, _WEIGHTS | {Type.FP64}, lod=True, any_bytes=True)
+        return Abilities(
+            form, _BASIC_ATTRIBUTES, _BASIC_WEIGHTS | {Type.FP64}, lod=True, any_bytes=True
+        )
     old = is_before(runtime, (2, 13))
     return Abilities(
         f"{form} in {runtime}" if old else form,
-        _ATTRIBUTES if old else _ATTRIBUTES | _DOUBLES,
-        _WEIGHTS | {Type.BOOL, Type.FP16},
+        _BASIC_ATTRIBUTES if old else _BASIC_ATTRIBUTES | _DOUBLES,
+        _BASIC_WEIGHTS | {Type.BOOL, Type.FP16},
         lod=False,
         any_bytes=False,
     )
@@ -84,7 +88,7 @@ def lower_attribute(op: Message, attr: Message, abilities: Abilities) -> Record 
 
 
 def check_values(op: Message) -> None:
-    """Refuse an op whose SCALARS opt has turned into the INT 0, which it does without failing."""
+    """Refuse an op that has lost its `values`. opt silently turns SCALARS into the INT 0."""
     values = attribute(op, "values") if op.type in _TYPED_VALUES else None
     if values and values.type == AttrType.INT:
         lists = (attr for attr in op.attrs if attr.name.endswith("_values"))
@@ -92,11 +96,13 @@ def check_values(op: Message) -> None:
         if not tensors and not any(a.ints or a.longs or a.floats or a.float64s for a in lists):
             raise UserError(
                 "opt lost attribute 'values', so the op would crash; before opt, convert the "
-                "model to nb with --unoptimised and back to protobuf, which lowers it"
+                "model to nb with --unoptimised and back to protobuf, which stores the values in "
+                "a list that opt keeps"
             )
 
 
 def _typed_values(op: Message, attr: Message) -> Record | None:
+    """Return SCALARS as the older list for the op's `dtype`, or None if none can hold them."""
     dtype = attribute(op, "dtype")
     if not dtype or not (found := _TYPED_VALUES.get(op.type, {}).get(dtype.i)):
         return None

@@ -41,10 +41,10 @@ def _check_ops(block: Message, declared: set[str], block_count: int) -> list[int
     for index, op in enumerate(block.ops):
         names = arguments(op.inputs) + arguments(op.outputs)
         for attr in op.attrs:
-            if attr.type in _REFERENCES or attr.name == "sub_block":  # opt makes that an INT
+            if attr.type in _REFERENCES or attr.name == "sub_block":  # opt stores it as an INT
                 names += [attr.var_name, *attr.var_names]
-                one = {AttrType.BLOCK: attr.block_idx, AttrType.INT: attr.i}.get(attr.type)
-                for called in attr.blocks_idx if one is None else [one]:
+                single = {AttrType.BLOCK: attr.block_idx, AttrType.INT: attr.i}.get(attr.type)
+                for called in attr.blocks_idx if single is None else [single]:
                     if not 0 <= called < block_count:
                         raise UserError(
                             f"{describe_op(block, index)}: attribute {attr.name!r} refers to "
@@ -65,7 +65,7 @@ def _check_no_recursion(calls: dict[int, list[int]]) -> None:
 
 
 def _check_ports(block: Message, kind: str) -> None:
-    """Check the feed or fetch ops, whose `col` the runtime uses as an index without checking."""
+    """Check the feed or fetch ops. The runtime uses their `col` as an index, unchecked."""
     ports = {index: op for index, op in enumerate(block.ops) if op.type == kind}
     free = set(range(len(ports)))
     for index, op in ports.items():

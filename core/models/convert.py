@@ -1,4 +1,4 @@
-"""Writes a model in any form, having checked that the runtime will take it."""
+"""Checks that the runtime can load a model, and writes it in any form."""
 
 import posixpath
 import shlex
@@ -21,7 +21,7 @@ def convert(
     lite_version: str = "",
     allow_older_runtime: bool = False,
 ) -> dict[str, list[Bytes]]:
-    """Return each file's chunks, under the names of `locate.file_names`. No weight is copied."""
+    """Return the chunks of each file, by its name (see `locate.file_names`). Copies no weight."""
     with about(model.paths[0]):
         check_model(model)
         if not allow_older_runtime:
@@ -36,7 +36,7 @@ def convert(
         elif unoptimised or is_optimised(model.program):
             parts = lite_writer.write(model, form, lite_version)
         else:
-            raise UserError(_needs_opt(model))
+            raise UserError(_unoptimised_message(model))
         return dict(zip(locate.file_names(form, name), parts, strict=True))
 
 
@@ -51,15 +51,16 @@ def _refuse_older_runtime(model: Model, runtime: str) -> None:
 
 
 def _refuse_quantised_weights(model: Model, form: str) -> None:
-    """Refuse weights that only MobileConfig expands. CxxConfig would take their bytes as floats."""
+    """Refuse weights that only MobileConfig dequantises; CxxConfig would read them as floats."""
     if any(attribute(op, "quantize_weight_bits") for op in ops(model.program)):
         raise UserError(
-            f"has weights that opt quantised (--quant_model), and from {form} Paddle-Lite computes "
-            "wrong values with those; choose nb, nb1, nb0 or naive"
+            "has weights that opt quantised (--quant_model); Paddle-Lite computes wrong values "
+            f"if it loads those from {form}, so choose nb, nb1, nb0 or naive"
         )
 
 
-def _needs_opt(model: Model) -> str:
+def _unoptimised_message(model: Model) -> str:
+    """Return the message for an unoptimised model, with the command that optimises it."""
     if model.form == "protobuf":
         first, source = "run", [f"--model_file={model.paths[0]}", f"--param_file={model.paths[1]}"]
     elif model.form == "protobuf-separate":

@@ -1,4 +1,4 @@
-"""Declares what Paddle-Lite's forms leave out, and the other forms need."""
+"""Adds the tensor types and op versions that the source's form lacks and the new form needs."""
 
 from ..tensors.formats.paddle.locate import NAIVE_FORMS
 from ..tensors.formats.paddle.program import (
@@ -31,7 +31,7 @@ def with_declarations(model: Model, form: str) -> Model:
 
 
 def _declare_tensors(program: Message, model: Model) -> None:
-    """Give each undescribed tensor a type, or it would read as BOOL. Like opt, assume FP32."""
+    """Give a type to each tensor without one, which would read as BOOL. Like opt, assume FP32."""
     weights = {w.tensor.name: (w.data_type, w.tensor.shape) for w in model.weights}
     for var in variables(program):
         if var.type.kind == Type.LOD_TENSOR and not tensor_of(var.type):
@@ -40,7 +40,7 @@ def _declare_tensors(program: Message, model: Model) -> None:
 
 
 def _declare_op_versions(program: Message) -> None:
-    """Mark ops that have typed lists as old ones, or Paddle would silently ignore the lists."""
+    """Give an old version to ops that have typed lists. Otherwise Paddle ignores those lists."""
     candidates = (op for op in ops(program) if op.type in _BEFORE_SCALARS)
     pairs = program.op_version_map.pair
     for name in sorted({op.type for op in candidates if not attribute(op, "values")}):

@@ -1,7 +1,7 @@
-"""Supplies what Paddle-Lite's ops insist on, and Paddle's exports leave out.
+"""Adds the attributes and outputs that Paddle-Lite needs but Paddle's exports leave out.
 
 Paddle drops an attribute once its value is fixed, and an output that only training uses.
-Paddle-Lite reads both without looking first, and aborts.
+Paddle-Lite assumes that both are there, and aborts if they are not.
 """
 
 from ..tensors.formats.paddle.program import (
@@ -32,7 +32,7 @@ _NEED_XSHAPE = {"flatten_contiguous_range"}  # an output for the input's shape, 
 
 
 def with_defaults(model: Model) -> Model:
-    """Return the model with all that its ops lack, or the model itself if they lack nothing."""
+    """Return a copy with the missing parts added, or the model itself if none is missing."""
     if not any(_missing_attributes(op) or _lacks_xshape(op) for op in ops(model.program)):
         return model
     program = copy_program(model.program)

@@ -1,4 +1,4 @@
-"""A program as plain data, fit for JSON."""
+"""Describes a model in plain dicts and lists, for `bakein inspect` and its JSON."""
 
 import math
 from collections import Counter
@@ -72,7 +72,7 @@ def _ports(program: Message, kind: str) -> list[Record]:
 
 
 def _targets(program: Message) -> list[str]:
-    """Return the targets that opt chose kernels for. Host kernels come with every target."""
+    """Return the targets that opt chose kernels for. Omit "host" if there are others."""
     names = {str(number).encode(): name for number, name in enumerate(_TARGETS.split())}
     kernels = (kernel.s.split(b"/") for op in ops(program) if (kernel := attribute(op, KERNEL)))
     found = {names.get(parts[-3], "unknown") for parts in kernels if len(parts) >= 3}

@@ -19,8 +19,8 @@ def write(model: Model, form: str, runtime: str) -> list[list[Bytes]]:
     version = runtime or model.lite_version
     if form == "nb0" and not version:
         raise UserError(
-            "has no version text, and Paddle-Lite loads nb0 only if that equals its own; "
-            'give it, as in lite_version = "v2.13-rc" or --lite-version v2.13-rc'
+            "has no version text, and Paddle-Lite loads nb0 only if that text equals its own; "
+            'give the version, as in lite_version = "v2.13-rc" or --lite-version v2.13-rc'
         )
     header = HEADER.pack(locate.NB_FORMS.index(form), version.encode(), len(program))
     return [[header, program, *weights]]

@@ -24,13 +24,13 @@ from .abilities import Abilities, abilities_of, check_values, lower_attribute
 
 T = TypeVar("T")
 
-# Equal parts up to this size become one record, which is encoded once. With larger ones, a file
-# could pass the FlatBuffer reader's limit on shared parts.
+# Equal parts up to this size become one record, which is encoded once. Sharing larger ones could
+# make a file exceed the FlatBuffer reader's limit on shared parts.
 _MAX_SHARED_BYTES = 64
 
 
 def lower(model: Model, form: str, runtime: str) -> Record:
-    """Return the program as `form` holds it. Refuse to lose anything that matters."""
+    """Return the program as `form` stores it. Raise an error if that would change its meaning."""
     abilities = abilities_of(form, runtime)
     for weight in model.weights:
         _check_weight(weight, abilities)
@@ -90,6 +90,7 @@ class _Lowering:
         }
 
     def _shared_record(self, convert: Callable[[Message], T], part: Message) -> T:
+        """Return `convert(part)`, reusing the result for small parts that are equal."""
         data = part.SerializeToString()
         if len(data) > _MAX_SHARED_BYTES:
             return convert(part)
@@ -109,22 +110,22 @@ class _Lowering:
 
     def _op(self, op: Message) -> Record:
         check_values(op)
-        held, lowered = [], {}
+        unchanged, lowered = [], {}
         for attr in op.attrs:
             if record := self._shared_record(self._attribute, attr):
-                held.append(record)
+                unchanged.append(record)
             elif record := lower_attribute(op, attr, self._abilities):
                 lowered[record["name"]] = record
         return {
             "type": op.type,
             "inputs": self._slots(op.inputs),
             "outputs": self._slots(op.outputs),
-            "attrs": _sorted(_by_key(held, "name") | lowered),
+            "attrs": _sorted_by_name(_by_key(unchanged, "name") | lowered),
             **({"is_target": True} if op.is_target else {}),
         }
 
     def _slots(self, slots: list[Message]) -> list[Record]:
-        return _sorted(
+        return _sorted_by_name(
             _by_key([self._shared_record(_to_record, slot) for slot in slots], "parameter")
         )
 
@@ -134,7 +135,7 @@ class _Lowering:
             return None
         field = VALUE_FIELDS[attr.type]
         record = {"name": attr.name, "type": attr.type, field: getattr(attr, field)}
-        # Devices read a block's index from the INT's place, and Paddle insists on the type BLOCK.
+        # Paddle requires the type BLOCK, but Paddle-Lite reads the index from the INT field.
         return record | {"i": attr.block_idx} if attr.type == AttrType.BLOCK else record
 
 
@@ -150,7 +151,7 @@ def _lower_type(var_type: Message) -> Record | None:
     own = (
         {field: _to_record(getattr(var_type, field))} if field and var_type.HasField(field) else {}
     )
-    # Paddle-Lite looks for the shape of every kind of variable in a dense tensor's place.
+    # Paddle-Lite reads every variable's shape from `lod_tensor`, whatever its kind.
     return {"kind": kind, "lod_tensor": {"tensor": _to_record(tensor) if tensor else {}}, **own}
 
 
@@ -163,6 +164,6 @@ def _by_key(records: list[Record], key: str) -> dict[str, Record]:
     return found
 
 
-def _sorted(records: dict[str, Record]) -> list[Record]:
+def _sorted_by_name(records: dict[str, Record]) -> list[Record]:
     """Return the records in order of name, since the runtime finds them by binary search."""
     return [records[name] for name in sorted(records)]

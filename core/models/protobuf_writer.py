@@ -30,6 +30,7 @@ def _declared_weights(model: Model) -> list[Weight]:
 
 
 def _check_file_names(names: list[str]) -> None:
+    """Refuse a name that is no safe path, or that clashes with another where case is ignored."""
     folded = {name.casefold(): name for name in [*names, locate.SEPARATE_PROGRAM]}
     for name in names:
         key = name.casefold()

@@ -8,7 +8,7 @@ _FIRST_RUNTIME = {"nb0": (2, 3), "nb1": (2, 7), "nb": (2, 8)}
 
 
 def release_of(version: str) -> tuple[int, ...]:
-    """Return the numbers in a version text, or none if it is not that of a release."""
+    """Return the numbers in a version text, or () if the text does not name a release."""
     found = re.match(r"v([0-9]+(?:\.[0-9]+)+)", version)
     return tuple(map(int, re.sub(r"(\.0)+$", "", found[1]).split("."))) if found else ()
 
@@ -23,7 +23,7 @@ def check_runtime(version: str, form: str) -> None:
     if not re.fullmatch(r"(?![0-9]+\.|V[0-9])[!-~]{0,15}", version):
         raise UserError('must be the text that the runtime reports, such as "v2.12" or "v2.13-rc"')
     if is_before(version, _FIRST_RUNTIME.get(form, ())):
-        loaded = [name for name, first in _FIRST_RUNTIME.items() if not is_before(version, first)]
+        loadable = [name for name, first in _FIRST_RUNTIME.items() if not is_before(version, first)]
         raise UserError(
-            f"Paddle-Lite {version} cannot load {form}; choose {['naive', *loaded][-1]}"
+            f"Paddle-Lite {version} cannot load {form}; choose {['naive', *loadable][-1]}"
         )

@@ -1,7 +1,8 @@
-"""Has Arrow parse all the decimal numbers of a block in one call.
+"""Parses all the decimal numbers of a block in one call to Arrow.
 
-arro3 can only build strings one by one, which takes twice as long as parsing them. So they pass
-uncopied through Arrow's C data interface: https://arrow.apache.org/docs/format/CDataInterface.html
+arro3 can only build strings one by one, which takes twice as long as parsing them. So we hand it
+the text without a copy, through Arrow's C data interface:
+https://arrow.apache.org/docs/format/CDataInterface.html
 """
 
 import ctypes
@@ -44,7 +45,7 @@ _RELEASE_NOTHING = _Release(id)
 
 def parse_decimals(block: Block, dtype: str) -> tuple[np.ndarray, np.ndarray]:
     """Return each token's value as int64, uint64 or float64, and whether it failed to parse."""
-    # Arrow's strings must touch each other, so the gaps between tokens are strings too, but null.
+    # Arrow's strings must be contiguous, so each gap between two tokens becomes a null string.
     count, length = block.count, 2 * block.count - 1
     is_token = np.full(count // 4 + 1, 0b01010101, np.uint8)
     arrays = (is_token, block.edges.astype(np.int64, copy=False), block.codes)
@@ -70,7 +71,7 @@ def _bytes_at(address: int, size: int) -> np.ndarray:
 
 
 class _Memory:
-    """Shows numpy some bytes that it does not own."""
+    """Lets numpy read memory that Arrow owns, without a copy."""
 
     def __init__(self, address: int, size: int) -> None:
         self.__array_interface__ = {

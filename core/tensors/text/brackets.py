@@ -1,6 +1,7 @@
 """Checks the count of a tensor's tokens, and its brackets, against its shape.
 
-Both are read from the data's outline, in which `[1 2][3 4]` is `[vv][vv]`.
+Both checks use the data's outline: its brackets, with a `v` for each value. The outline of
+`[1 2][3 4]` is `[vv][vv]`.
 """
 
 from math import prod
@@ -51,7 +52,7 @@ def _expected(found: bytes, shape: tuple[int, ...]) -> bytes:
     unclosed = len(start) - len(start.lstrip(b"["))
     group = b"v"
     for size in reversed(shape):
-        # Once longer than `found`, it is wrong, and need grow no more.
+        # A group that is longer than `found` cannot match it, so its size is capped.
         group *= min(size, len(found) // max(len(group), 1) + 1)
         if unclosed and found.startswith(b"]", unclosed + len(group)):
             group, unclosed = b"[" + group + b"]", unclosed - 1

@@ -29,9 +29,9 @@ def read_data(header: Header, span: Span) -> Bytes:
         return _read_tokens(header, span, header.shape, elements)
     if notation == "float":
         return _read_tokens(header, span, header.shape, partial(read_floats, header=header))
-    # Only the 2019 dialect takes a `+` straight after the `=`, and there 010 is plainly ten.
+    # Only the 2019 dialect takes a `+` straight after the `=`, and it reads 010 as ten.
     is_2019 = header.element.dialect == "2019" or span.text[span.start : span.start + 1] == b"+"
-    integers = partial(read_integers, header=header, zeros_may_lead=is_2019)
+    integers = partial(read_integers, header=header, allow_leading_zeros=is_2019)
     if dtype.block_elements == 1:
         return _read_tokens(header, span, header.shape, integers)
     if _is_packed_hex(header, span):
@@ -46,9 +46,9 @@ def read_data(header: Header, span: Span) -> Bytes:
 def _read_tokens(
     header: Header, span: Span, shape: tuple[int, ...], read: Callable[[Block], np.ndarray]
 ) -> Bytes:
-    # The text's length bounds the size too, whatever the header claims: "1 " is 8 bytes at most.
-    most = prod(shape) * header.element.size
-    data, size = np.empty(min(most, 4 * (span.end - span.start + 1)), np.uint8).data, 0
+    # The header may overstate the size. Two characters of text, "1 ", give at most 8 bytes.
+    declared_bytes = prod(shape) * header.element.size
+    data, size = np.empty(min(declared_bytes, 4 * (span.end - span.start + 1)), np.uint8).data, 0
     outlines: list[bytes] = []
     for block in span.blocks():
         outlines.append(outline(block))
@@ -65,8 +65,8 @@ def _read_tokens(
 def _read_hex(block: Block, size: int = 0) -> np.ndarray:
     """Read tokens of `size` bytes each or, with no size, of any number of whole bytes."""
     digits, lengths = block.text.translate(None, SEPARATORS), block.ends - block.starts
-    if digits.translate(None, b"0123456789ABCDEFabcdef") and (odd := _NOT_HEX.search(block.text)):
-        raise block.error(block.index_at(odd.start()), "is not hex")
+    if digits.translate(None, b"0123456789ABCDEFabcdef") and (wrong := _NOT_HEX.search(block.text)):
+        raise block.error(block.index_at(wrong.start()), "is not hex")
     if size:
         block.refuse(lengths != 2 * size, f"is not {2 * size} hex digits, two for each byte")
     block.refuse(lengths % 2 == 1, "has an odd number of hex digits")

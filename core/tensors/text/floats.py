@@ -1,7 +1,7 @@
 """The layout of floats and the spelling of NaNs, which the reader and the printer share.
 
-`nan` is the NaN that IREE makes of it. `nan(0x5)` is quiet with a payload, as in C, and
-`nan(s0x5)` is signalling: C has no spelling for that, but still reads this one as a NaN.
+`nan` has the bits that IREE gives it. `nan(0x5)` is a quiet NaN with a payload, as in C.
+`nan(s0x5)` is our spelling of a signalling NaN; C has none, but reads this one as some NaN.
 """
 
 import re

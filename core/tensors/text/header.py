@@ -10,7 +10,7 @@ from ..limits import MAX_RANK
 from .tokens import TextError, quoted
 
 Dialect = Literal["current", "2019"]
-# "signless" takes the signed and the unsigned range. "hex" is one token for each element, and
+# "signless" accepts both the signed and the unsigned range. "hex" is one token for each element.
 # "stream" is hex that may be split between any two bytes.
 Notation = Literal["signless", "integer", "boolean", "float", "hex", "stream"]
 
@@ -18,12 +18,12 @@ Notation = Literal["signless", "integer", "boolean", "float", "hex", "stream"]
 class ElementType(NamedTuple):
     dtype: DType
     notation: Notation
-    dialect: Dialect | None = None  # None if both have it
-    extra_dims: tuple[int, ...] = ()  # an element of a size that no dtype has becomes its bytes
+    dialect: Dialect | None = None  # None if both dialects have the type
+    extra_dims: tuple[int, ...] = ()  # if no dtype has the element's size: an axis for its bytes
 
     @property
     def size(self) -> int:
-        """The bytes that one token gives."""
+        """The number of bytes that one token stands for."""
         return self.dtype.block_bytes * prod(self.extra_dims)
 
 

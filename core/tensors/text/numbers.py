@@ -1,7 +1,7 @@
 """Reads a block's tokens as integers or floats.
 
-Arrow parses the decimal numbers. Each token that it fails on is either a mistake or a rare
-spelling (`0x10`, `0x1.8p1`, `true`, NaNs), and is read in Python, once for each block.
+Arrow parses the decimal numbers. A token that it fails on is either a mistake or a rare spelling
+(`0x10`, `0x1.8p1`, `true`, NaNs). Python reads those, each distinct one once for each block.
 """
 
 import re
@@ -18,7 +18,7 @@ from .header import Header
 from .small_integers import look_up
 from .tokens import Block
 
-MAX_NUMBER = 2000  # characters; the longest float64, written out in full, has 1,077
+MAX_NUMBER_LENGTH = 2000  # the longest float64, written out in full, has 1,077 characters
 _INTEGER = re.compile(rb"[+-]?(0x[0-9a-f]+|[0-9]+)", re.IGNORECASE)
 _HEX_FLOAT = re.compile(
     rb"([+-]?)0x(?=\.?[0-9a-f])([0-9a-f]*+)\.?([0-9a-f]*+)(?:p([+-]?[0-9]+))?", re.IGNORECASE
@@ -27,18 +27,18 @@ _BOOLEANS = {b"false": 0, b"true": 1}
 
 
 class _WrongTokenError(Exception):
-    """Says what is wrong with a token, in words that follow it in a message."""
+    """What is wrong with a token. The message quotes the token, followed by this text."""
 
 
-def read_integers(block: Block, header: Header, zeros_may_lead: bool) -> np.ndarray:
+def read_integers(block: Block, header: Header, allow_leading_zeros: bool) -> np.ndarray:
     dtype, notation = header.element.dtype, header.element.notation
     bits = 1 if notation == "boolean" else 8 * dtype.block_bytes // dtype.block_elements
     signed = dtype.name.startswith("int")
-    least = -(1 << bits - 1) if signed else 0
-    most = (1 << bits - (signed and notation != "signless")) - 1
-    if bits <= 8 and (found := look_up(block, least, most)) is not None:
+    minimum = -(1 << bits - 1) if signed else 0
+    maximum = (1 << bits - (signed and notation != "signless")) - 1
+    if bits <= 8 and (found := look_up(block, minimum, maximum)) is not None:
         return found
-    outside = f"is out of range for {header.type_name}, which holds {least} to {most}"
+    out_of_range = f"is out of range for {header.type_name}, which holds {minimum} to {maximum}"
 
     def read_rare(token: bytes) -> int:
         if notation == "boolean" and token.lower() in _BOOLEANS:
@@ -47,14 +47,14 @@ def read_integers(block: Block, header: Header, zeros_may_lead: bool) -> np.ndar
             raise _WrongTokenError(
                 "is not 0, 1, true or false" if bits == 1 else "is not an integer"
             )
-        if not least <= (value := int(token, 16 if b"x" in token.lower() else 10)) <= most:
-            raise _WrongTokenError(outside)
+        if not minimum <= (value := int(token, 16 if b"x" in token.lower() else 10)) <= maximum:
+            raise _WrongTokenError(out_of_range)
         return value % (1 << 64)
 
-    values, unread = _decimals(block, "int64" if signed else "uint64")
-    block.refuse(~unread & ((values < least) | (values > most)), outside)
-    values.view(np.uint64)[unread] = _read_each(block, unread, read_rare)
-    if not zeros_may_lead and notation != "boolean":
+    values, unparsed = _decimals(block, "int64" if signed else "uint64")
+    block.refuse(~unparsed & ((values < minimum) | (values > maximum)), out_of_range)
+    values.view(np.uint64)[unparsed] = _read_each(block, unparsed, read_rare)
+    if not allow_leading_zeros and notation != "boolean":
         _refuse_leading_zeros(block)
     return values.astype(dtype.storage)
 
@@ -62,7 +62,7 @@ def read_integers(block: Block, header: Header, zeros_may_lead: bool) -> np.ndar
 def read_floats(block: Block, header: Header) -> np.ndarray:
     """Return the bit patterns, each rounded once from the exact value of its text."""
     dtype = header.element.dtype
-    outside = f"is out of range for {header.type_name}"
+    out_of_range = f"is out of range for {header.type_name}"
 
     def read_rare(token: bytes) -> float:
         if NAN.fullmatch(token):
@@ -72,34 +72,35 @@ def read_floats(block: Block, header: Header) -> np.ndarray:
         try:
             return float.fromhex(token.decode())
         except OverflowError:
-            raise _WrongTokenError(outside) from None
+            raise _WrongTokenError(out_of_range) from None
 
     def read_nan(token: bytes) -> int:
         if not (spelling := NAN.fullmatch(token)) or (bits := nan_bits(spelling, dtype)) is None:
             raise _WrongTokenError(f"is not a NaN that {header.type_name} has")
         return bits
 
-    values, unread = _decimals(block, "float64")
-    values[unread] = _read_each(block, unread, read_rare)
+    values, unparsed = _decimals(block, "float64")
+    values[unparsed] = _read_each(block, unparsed, read_rare)
     if (infinite := np.isinf(values)).any():  # `inf` and `infinity` end in a letter
-        block.refuse(infinite & (block.codes.take(block.ends - 1) <= ord("9")), outside)
+        block.refuse(infinite & (block.codes.take(block.ends - 1) <= ord("9")), out_of_range)
     if dtype.block_bytes < 8:
         ties = _ties(values, dtype)
         values[ties] = _read_each(block, ties, _break_tie)
     try:
         bits = narrow_bits(values, dtype)
     except OutOfRangeError as error:
-        raise block.error(error.index, outside) from None
+        raise block.error(error.index, out_of_range) from None
     nans = np.isnan(values)
     bits[nans] = _read_each(block, nans, read_nan)
     return bits
 
 
 def _decimals(block: Block, dtype: str) -> tuple[np.ndarray, np.ndarray]:
-    """Return each token's value, and whether it is unread: not a decimal number of that type."""
+    """Return each token's value, and whether it failed to parse as a decimal of that type."""
     from .arrow import parse_decimals
 
-    block.refuse(block.ends - block.starts > MAX_NUMBER, f"is over {MAX_NUMBER} characters long")
+    too_long = block.ends - block.starts > MAX_NUMBER_LENGTH
+    block.refuse(too_long, f"is over {MAX_NUMBER_LENGTH} characters long")
     return parse_decimals(block, dtype)
 
 
@@ -123,15 +124,15 @@ def _refuse_leading_zeros(block: Block) -> None:
     first = (before < ord("0")) | (before == ord("[")) | (before == ord("]"))
     leading = first & (here == ord("0")) & (after - np.uint8(ord("0")) <= 9)
     if leading.any():
-        cause = "starts with a zero, which IREE's dialects read as octal and as decimal; remove it"
+        cause = "starts with a zero, which means octal in only one of IREE's dialects; remove it"
         raise block.error(block.index_at(int(leading.argmax()) + 1), cause)
 
 
 def _ties(values: np.ndarray, dtype: DType) -> np.ndarray:
     """Return which values lie exactly halfway between two of the narrower type."""
     ties = (values.view(np.uint64) << np.uint64(36) == 0) & np.isfinite(values)  # 25 bits at most
-    short, (mantissa, least) = values[ties], LAYOUTS[dtype.name]
-    exponents = np.maximum(np.frexp(short)[1] - 1, least)
+    short, (mantissa, min_exponent) = values[ties], LAYOUTS[dtype.name]
+    exponents = np.maximum(np.frexp(short)[1] - 1, min_exponent)
     steps = np.ldexp(short, mantissa - exponents)
     ties[ties] = abs(steps - np.rint(steps)) == 0.5
     return ties

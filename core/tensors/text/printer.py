@@ -24,9 +24,9 @@ from .tokens import repeated
 Mode = Literal["auto", "signed", "unsigned", "float", "hex"]
 
 _CHUNK_ELEMENTS = 1 << 14
-_MAX_EMPTY_ROWS = 1 << 16  # held at once; a tensor with no elements and more has no brackets
+_MAX_EMPTY_ROWS = 1 << 16  # held in memory at once; an empty tensor with more gets no brackets
 _PLAIN_NAME = re.compile(r"[\w./-]+(?::[0-9]+)?", re.ASCII)
-_FIRST_MARK = 0x80
+_FIRST_MARK = 0x80  # this byte plus N is a placeholder for closing and reopening N brackets
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ _EXACT = Style()
 
 
 def write(tensors: Sequence[Tensor], style: Style = _EXACT) -> Iterator[Bytes]:
-    """Yield a whole file. A lone tensor whose name is "" is written bare, as IREE takes it."""
+    """Yield a whole file. A lone tensor named "" gets no `name: `, so that IREE can read it."""
     if not tensors:
         raise UserError("there are no tensors to write")
     for tensor in tensors:
@@ -71,7 +71,8 @@ def _text(tensor: Tensor, style: Style) -> Iterator[Bytes]:
         raise UserError(f"tensor {tensor.name!r}: {error.cause}") from None
     yield f"{header_text(tensor.shape, name)}=".encode()
 
-    if dtype.block_elements > tensor.count == 1:  # stray spare bits could spell a number: `ui4=12`
+    # Clear the spare bits of a lone packed element, or its byte could read as a number: `ui4=12`.
+    if dtype.block_elements > tensor.count == 1:
         tensor = from_numpy(tensor.name, to_numpy(tensor))
     shape, budget = tensor.shape, style.max_elements
     per_block = 1 if is_hex else dtype.block_elements
@@ -104,7 +105,7 @@ def _shown_as(dtype: DType, style: Style) -> tuple[str, DType, bool]:
         is_hex = dtype.name.startswith(("bool", "complex")) or dtype.block_elements > 1
         return type_name(dtype, style.dialect), dtype, is_hex
     if dtype.block_elements > 1:
-        name = type_name(dtype, style.dialect)  # refuses the blocks that tensor text lacks
+        name = type_name(dtype, style.dialect)  # raises for a packed type with no text form
         if style.mode == "hex":
             return name, dtype, True
     if style.mode == "hex" and style.dialect == "current":
@@ -121,7 +122,7 @@ def _elements(
     chunks: Iterable[Bytes], spell: Callable[[Bytes], bytes], shape: tuple[int, ...], shown: int
 ) -> Iterator[Bytes]:
     """Yield the first `shown` elements, with the spaces and brackets between them."""
-    # How many brackets close after each run of so many elements, shortest run first.
+    # For each size of sub-array, smallest first: how many brackets close at its end.
     depths = {prod(shape[-depth:]): depth for depth in range(1, len(shape))}
     done = 0
     for chunk in chunks:
@@ -152,6 +153,7 @@ def _ending(shape: tuple[int, ...], shown: int) -> Iterator[bytes]:
 
 
 def _left_out(shape: tuple[int, ...]) -> Iterator[bytes]:
+    """Yield the brackets of an array whose elements are not shown, with `...` for each row."""
     if len(shape) == 1 or not shape[0]:
         yield b"..." if shape[0] else b""
     elif prod(shape[1:-1]) <= _MAX_EMPTY_ROWS:

@@ -34,7 +34,7 @@ _FILE = re.compile(rb"[ \t]*+@(.*)")
 
 
 def read(files: Files, path: str) -> list[Tensor]:
-    # The object behind the view has `find`, which passes over gigabytes of data in no time.
+    # Use the object behind the memoryview, since only that has the fast `find`.
     return _read_all(cast(Text, files.map(path).obj), files, path)
 
 
@@ -53,7 +53,7 @@ def _read_all(text: Text, files: Files, path: str) -> list[Tensor]:
         return list(_Reader(text, files, path).tensors())
     except TextError as error:
         if path:
-            files.text(path)  # a wrong encoding is the better explanation
+            files.text(path)  # raises if the file is not UTF-8, which is the more useful error
         before = text[: error.offset].removeprefix(_BOM)
         column = len(before[before.rfind(b"\n") + 1 :].decode(errors="replace")) + 1
         raise UserError(error.cause, path or "<text>", before.count(b"\n") + 1, column) from None
@@ -67,9 +67,9 @@ class _Reader:
     def tensors(self) -> Iterator[Tensor]:
         starts, names = _tensor_starts(self.text), set[str]()
         for index, (start, end) in enumerate(pairwise([*starts, len(self.text)])):
-            unnamed = stem(self.path) + (f"_{index}" if len(starts) > 1 else "")
+            default_name = stem(self.path) + (f"_{index}" if len(starts) > 1 else "")
             try:
-                tensor = self._tensor(start, end, unnamed)
+                tensor = self._tensor(start, end, default_name)
             except UserError as error:  # from a shared check, or about an `@file`
                 raise TextError(str(error), start) from None
             if tensor.name in names:
@@ -77,9 +77,9 @@ class _Reader:
             names.add(tensor.name)
             yield tensor
 
-    def _tensor(self, start: int, end: int, unnamed: str) -> Tensor:
+    def _tensor(self, start: int, end: int, default_name: str) -> Tensor:
         parts = _matched(_START, self.text, start, end)
-        name = unnamed if parts["name"] is None else _name(parts["name"], parts.start("name"))
+        name = default_name if parts["name"] is None else _name(parts["name"], parts.start("name"))
         span = Span(self.text, parts.end(), end)
         if parts["quote"]:
             span = _inside_quotes(span, parts.start("quote"))
@@ -163,5 +163,5 @@ def _expect_end(span: Span, cause: str) -> None:
 
 
 def _matched(pattern: re.Pattern[bytes], text: Text, start: int, end: int) -> re.Match[bytes]:
-    """Return the match of a pattern that cannot fail."""
+    """Return the match of a pattern that matches any text."""
     return cast(re.Match[bytes], pattern.match(text, start, end))

@@ -14,8 +14,8 @@ _SEPARATOR_BITS = 15
 _UNKNOWN = 0x100  # in the table, for a key that is not the plain spelling of a value in range
 
 
-def look_up(block: Block, least: int, most: int) -> np.ndarray | None:
-    """Return each token's byte, or None unless all are plain decimals from `least` to `most`."""
+def look_up(block: Block, minimum: int, maximum: int) -> np.ndarray | None:
+    """Return each token's byte, or None if any token is not a plain decimal within the range."""
     codes, in_token = block.codes, block.in_token
     digits = np.count_nonzero(codes - np.uint8(ord("0")) <= 9)
     if digits + np.count_nonzero(codes == ord("-")) != np.count_nonzero(in_token):
@@ -31,14 +31,14 @@ def look_up(block: Block, least: int, most: int) -> np.ndarray | None:
     keys = pairs[:-2].astype(np.uint16)  # of the four characters that start at each position
     keys <<= 8
     keys |= pairs[2:]
-    found = _table(least, most).take(keys.take(np.flatnonzero(block.is_last[3:])))
+    found = _table(minimum, maximum).take(keys.take(np.flatnonzero(block.is_last[3:])))
     return None if found.max() == _UNKNOWN else found.astype(np.uint8)
 
 
 @cache
-def _table(least: int, most: int) -> np.ndarray:
+def _table(minimum: int, maximum: int) -> np.ndarray:
     table = np.full(1 << 16, _UNKNOWN, np.uint16)
-    for value in range(least, most + 1):
+    for value in range(minimum, maximum + 1):
         key = "".join(f"{code & 15:x}" for code in str(value).encode())
         key = f"{_SEPARATOR_BITS:x}{key}"[-4:]
         table[int(key, 16) :: 16 ** len(key)] = value % 256  # whatever comes before the separator

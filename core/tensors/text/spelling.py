@@ -25,7 +25,7 @@ def spell_integers(data: Bytes, dtype: DType) -> bytes:
 def spell_floats(data: Bytes, dtype: DType) -> bytes:
     """Write the fewest digits that read back exactly.
 
-    A narrow float gets those of its float32, because IREE reads it by way of that type.
+    A narrow float gets the digits of its float32, because IREE reads it as a float32 first.
     """
     values = widened(dtype, data)
     if (finite := np.isfinite(values)).all():
@@ -43,7 +43,7 @@ def spell_six_digits(data: Bytes, dtype: DType, dialect: Dialect) -> bytes:
     """Write floats as C's `%G` or `%g` does."""
     with np.errstate(invalid="ignore"):  # signalling NaNs
         values = widened(dtype, data).astype(np.float64, copy=False)
-    # Those that need no exponent are rounded here, and then have six digits at most.
+    # Values that need no exponent are rounded to six digits here; Python formats the others.
     plain = (abs(values) >= 1e-4) & (abs(values) < 999_999) | (values == 0)
     rounded = np.where(plain, values, np.nan)
     with np.errstate(all="ignore"):

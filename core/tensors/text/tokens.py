@@ -15,7 +15,7 @@ from ...files import Bytes
 Text = bytes | mmap
 
 BLOCK_BYTES = 1 << 18
-_MARGIN = b"   "  # before a block's text, so that every token has characters to look back at
+_MARGIN = b"   "  # goes before a block's text, so that code can look back from any token
 SEPARATORS = b" \t\n\v\f\r,[]"
 _SEPARATOR = re.compile(b"[%b]" % re.escape(SEPARATORS))
 _COMMENT = re.compile(rb"#.*")
@@ -31,13 +31,13 @@ class TextError(Exception):
 
 
 class Block:
-    """Some of a tensor's data, which ends between two tokens."""
+    """A piece of a tensor's data. No token is split between two blocks."""
 
     def __init__(self, data: Bytes, start: int) -> None:
         self.offset = start - len(_MARGIN)  # of text[0] in the file
         self.text = _without_comments(b"".join((_MARGIN, data, b" ")), self.offset)
         self.codes = np.frombuffer(self.text, np.uint8)
-        self.in_token = self.codes - np.uint8(ord("\t")) > ord("\r") - ord("\t")  # this wraps
+        self.in_token = self.codes - np.uint8(ord("\t")) > ord("\r") - ord("\t")  # uint8 wraps
         for separator in b" ,[]":
             if separator in self.text:
                 self.in_token &= self.codes != separator
@@ -67,7 +67,7 @@ class Block:
         return int(self.ends.searchsorted(position, "right"))
 
     def error(self, index: int, cause: str) -> TextError:
-        """Return the error for one token, which its message quotes before the cause."""
+        """Return an error that quotes one token, followed by the cause."""
         token = self.token(index)
         if token.endswith(b"..."):
             cause = "marks elements that were left out; print the tensor again in full"
@@ -116,7 +116,7 @@ def _without_comments(text: bytes, offset: int) -> bytes:
     """Return the text with spaces in place of its comments. The rest must be ASCII."""
     if b"#" in text:
         text = _COMMENT.sub(lambda comment: b" " * len(comment[0]), text)
-    if not text.isascii() and (odd := _NOT_ASCII.search(text)):
-        character = text[odd.start() : odd.start() + 4].decode(errors="replace")[0]
-        raise TextError(f"{character!a} is not ASCII; type it again", offset + odd.start())
+    if not text.isascii() and (wrong := _NOT_ASCII.search(text)):
+        character = text[wrong.start() : wrong.start() + 4].decode(errors="replace")[0]
+        raise TextError(f"{character!a} is not ASCII; type it again", offset + wrong.start())
     return text

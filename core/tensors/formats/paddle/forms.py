@@ -1,4 +1,4 @@
-"""Reads a model in any form. Nothing heavy is imported until a model turns up."""
+"""Reads a model in any form. Slow imports wait until there is a model to read."""
 
 from typing import TYPE_CHECKING
 

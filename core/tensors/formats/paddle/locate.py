@@ -44,26 +44,26 @@ def form_of(files: Files, path: str) -> str | None:
 
 
 def programs(files: Files, path: str) -> list[str]:
-    """Return the program files that a folder, a program file or a weights file may stand for."""
+    """Return the program files that `path` may mean. It is a folder, a program or its weights."""
     if files.is_dir(path):
         return _programs_in(files, path)
     folder, name = posixpath.split(path)
     if name.lower().endswith(WEIGHTS_SUFFIX):
-        owners = _with_suffix(path, PROGRAM_SUFFIX) + _with_suffix(path, ".json")
+        candidates = _with_suffix(path, PROGRAM_SUFFIX) + _with_suffix(path, ".json")
     elif name == NAIVE_WEIGHTS and not form_of(files, path):
-        owners = [posixpath.join(folder, NAIVE_PROGRAM)]
+        candidates = [posixpath.join(folder, NAIVE_PROGRAM)]
     elif name in _WEIGHTS:
-        owners = [posixpath.join(folder, owner) for owner in _PROGRAMS[:2]]
+        candidates = [posixpath.join(folder, program) for program in _PROGRAMS[:2]]
     else:
-        owners = []
-    if owner := next(filter(files.is_file, owners), None):
-        return [owner]
-    named = name.lower().endswith((".nb", PROGRAM_SUFFIX, WEIGHTS_SUFFIX))
-    return [path] if named or form_of(files, path) else []
+        candidates = []
+    if program := next(filter(files.is_file, candidates), None):
+        return [program]
+    has_model_suffix = name.lower().endswith((".nb", PROGRAM_SUFFIX, WEIGHTS_SUFFIX))
+    return [path] if has_model_suffix or form_of(files, path) else []
 
 
 def find_program(files: Files, path: str) -> tuple[str, str]:
-    """Return the one program file that `path` stands for, and its form."""
+    """Return the one program file that `path` means, and its form."""
     found = programs(files, path)
     if len(found) > 1:
         raise UserError(f"holds several models; name one of {', '.join(found)}", path)
@@ -79,7 +79,7 @@ def find_program(files: Files, path: str) -> tuple[str, str]:
 def combined_weights(program: str) -> list[str]:
     """Return where a protobuf or PIR program's combined weights may be, the likeliest first."""
     own = _with_suffix(program, WEIGHTS_SUFFIX)
-    if program.lower().endswith((PROGRAM_SUFFIX, ".json")):  # others are another model's
+    if program.lower().endswith((PROGRAM_SUFFIX, ".json")):  # `params` is not this model's
         return own
     return [posixpath.join(posixpath.dirname(program), name) for name in _WEIGHTS] + own
 

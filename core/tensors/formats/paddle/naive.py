@@ -11,7 +11,7 @@ from ....errors import UserError
 from ....files import Bytes
 from .program import LITE_DATA_TYPES, LITE_KINDS, Type, Weight, weight
 
-# Two types are this encoding's own: see `_read_type` for `enum`, and `_read_hint` for `hint`.
+# `enum` and `unchecked_enum` are this encoding's own types; `_codec` has their readers.
 _SCHEMA = parse_schema(
     {
         "Program": "blocks *Block; version Version",
@@ -23,7 +23,7 @@ _SCHEMA = parse_schema(
         "Reader": "lod_tensor *LoD",
         "Tuple": "element_type *enum",
         "LoD": "tensor Tensor; lod_level int32",
-        "Tensor": "data_type hint; dims *int64",
+        "Tensor": "data_type unchecked_enum; dims *int64",
         "Op": "type string; inputs *Slot; outputs *Slot; attrs *Attr; is_target bool",
         "Slot": "parameter string; arguments *string",
         "Attr": """name string; type int32; i int32; f float; s bytes; ints *int32;
@@ -109,7 +109,7 @@ def _codec(name: str, is_list: bool = False) -> _Codec:
         "bytes": _Codec(lambda cursor: bytes(_read_sized(cursor)), _write_sized, b""),
         "string": _Codec(lambda cursor: cursor.text("Q"), _write_text, ""),
         "enum": _Codec(_read_type, _write_type, 0),
-        "hint": _Codec(_read_hint, _write_type, 0),
+        "unchecked_enum": _Codec(_read_unchecked_type, _write_type, 0),
     }[name]
 
 
@@ -127,7 +127,7 @@ def _list(item: _Codec) -> _Codec:
         for value in items:
             item.write(value, emit)
 
-    # Each item takes some bytes, so a false count soon meets the end of the data.
+    # Each item takes some bytes, so a damaged count fails at the end of the data.
     return _Codec(lambda cursor: [item.read(cursor) for _ in range(_count(cursor))], write, ())
 
 
@@ -172,7 +172,7 @@ def _read_type(cursor: Cursor) -> int:
     return int(_TYPES[number])
 
 
-def _read_hint(cursor: Cursor) -> int:
+def _read_unchecked_type(cursor: Cursor) -> int:
     """Read a variable's data type. opt never sets it, and may leave stray memory there."""
     number = cursor.number("I")
     return int(LITE_DATA_TYPES[number]) if number < len(LITE_DATA_TYPES) else 0

@@ -41,9 +41,10 @@ def _read_stream(files: Files, path: str, names: list[str]) -> list[Weight]:
 
 
 def _has_separate_weights(files: Files, path: str, names: list[str]) -> bool:
-    """Return whether to read a file for each weight, which Paddle-Lite prefers to a combined one.
+    """Return whether each weight has its own file. Paddle-Lite prefers those to a combined file.
 
-    With no combined file, one such file is enough, so that the error names the missing one.
+    If there is no combined file, any one weight's file decides it, so that the error can name the
+    file that is missing.
     """
     folder = posixpath.dirname(path)
     combined = any(map(files.is_file, locate.combined_weights(path)))

@@ -1,4 +1,8 @@
-"""Paddle 3's PIR JSON. It is read for its weights: its ops are not the ones that Lite knows."""
+"""Reads the weights of Paddle 3's PIR JSON. Paddle-Lite does not know its ops.
+
+PIR abbreviates its keys: "#" is an op's or a type's name, "A" an op's attributes, "I" its inputs,
+"O" its outputs, "%" a value's id, "TT" its type, and "D" data. The op "p" is a parameter.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -32,7 +36,7 @@ def read_weights(files: Files, path: str) -> list[Tensor]:
 
 
 def summary(files: Files, path: str, whole: bool) -> Record:
-    """Return the facts that `describe.summary` gives of the other forms, as far as PIR has them."""
+    """Return the fields of `describe.summary` that apply to a PIR program."""
     with _expecting_pir(path):
         document = read_json(files, path)
         ops = [op for op in _ops(document) if op["#"] != "p"]
@@ -79,4 +83,4 @@ def _value(value: Any) -> Record:
 
 
 def _text(value: Any) -> str:
-    return value.encode().decode()  # fails for all but valid text
+    return value.encode().decode()  # raises unless it is a string of valid Unicode

@@ -1,4 +1,4 @@
-"""A model in memory. Its program is Paddle's own message, which can hold that of every form."""
+"""A model in memory. Whatever its form, its program is held as Paddle's protobuf message."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
@@ -11,7 +11,7 @@ from ...dtypes import DTYPES, DType
 from ...limits import checked
 from ...tensor import Tensor
 
-Message = Any  # of a class in MESSAGES; never changed once it is read
+Message = Any  # an instance of a class in MESSAGES; never changed once it is read
 
 MESSAGES = message_classes(
     {
@@ -64,9 +64,9 @@ class Type(IntEnum):
 
 LITE_DATA_TYPES = (*range(Type.FP64 + 1), Type.SIZE_T, Type.UINT8, Type.INT8)
 LITE_KINDS = range(Type.LOD_TENSOR, Type.READER + 1)
-# The field of Attr that holds the value, by AttrType: they are declared in the same order.
+# For each AttrType, the field of Attr that holds the value. Both are declared in the same order.
 VALUE_FIELDS = dict(enumerate(field.name for field in MESSAGES["Attr"].DESCRIPTOR.fields[2:]))
-# The field of Scalar that holds the value, and the name of its type.
+# For each type of Scalar, the field that holds the value, and the type's name.
 SCALAR_FIELDS = {1: ("b", "BOOLEAN"), 2: ("i", "LONG"), 3: ("r", "FLOAT64"), 4: ("c", "COMPLEX128")}
 # The field of VarType that describes each kind of variable.
 KIND_FIELDS = {
@@ -90,16 +90,16 @@ class Weight(NamedTuple):
     tensor: Tensor
     data_type: int
     lod: Sequence[Sequence[int]] = ()
-    record: Bytes | None = None  # as it stood in a protobuf model's weights file
+    record: Bytes | None = None  # its original bytes, if it came from a protobuf model
 
 
 class Model(NamedTuple):
     form: str
-    paths: tuple[str, ...]  # the program's file, then the weights' file if they have one
+    paths: tuple[str, ...]  # the program's file, then any combined weights file
     program: Message
     weights: list[Weight]
     lite_version: str = ""  # from the header of a .nb file
-    # A protobuf program's own bytes. The library would move unknown fields and unpack lists.
+    # A protobuf program's bytes as read. Re-encoding would move unknown fields and unpack lists.
     original: bytes | None = None
 
 

@@ -6,7 +6,7 @@ from .program import KIND_FIELDS, MESSAGES, VALUE_FIELDS, Message, Type, tensor_
 
 
 def restore_program(record: Record, is_naive: bool) -> Message:
-    """Return the program, without the fields that the encoding has to fill but does not use."""
+    """Return the program, without the placeholders that the encoding writes in unused fields."""
     for block in record["blocks"]:
         for var in block["vars"]:
             if "type" in var:
@@ -16,14 +16,14 @@ def restore_program(record: Record, is_naive: bool) -> Message:
     program = MESSAGES["Program"](**record)
     if not (program.blocks and program.IsInitialized()):
         raise UserError("is damaged: a part of the program is missing")
-    if is_naive and _is_undescribed(program):
+    if is_naive and _lacks_tensor_types(program):
         for var in variables(program):
             var.type.CopyFrom(MESSAGES["VarType"](kind=var.type.kind))
     return program
 
 
-def _is_undescribed(program: Message) -> bool:
-    """Return whether opt wrote this: it gives no dimensions, and zero or stray data types."""
+def _lacks_tensor_types(program: Message) -> bool:
+    """Return whether the tensors are as opt leaves them: no shapes, and zero or stray types."""
     tensors = [tensor for var in variables(program) if (tensor := tensor_of(var.type))]
     return not any(t.dims for t in tensors) and not all(t.data_type for t in tensors)
 
@@ -42,7 +42,7 @@ def _restore_type(fields: Record) -> Record:
         return {"kind": kind}
     own = fields.get(field)
     if _is_zero(own) and kind in (Type.SELECTED_ROWS, Type.LOD_TENSOR_ARRAY):
-        dense = fields.get("lod_tensor", {})  # where opt keeps their shapes too
+        dense = fields.get("lod_tensor", {})  # opt stores these kinds' shapes there too
         own = dense.get("tensor") if kind == Type.SELECTED_ROWS else dense or None
     return {"kind": kind, field: own} if own else {"kind": kind}
 

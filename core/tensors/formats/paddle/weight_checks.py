@@ -30,8 +30,8 @@ def check_weights(model: Model) -> None:
 def check_shape_matches(tensor: Tensor, declared: Sequence[int]) -> None:
     """Refuse a shape other than the declared one.
 
-    Sizes of 1 are ignored, since Paddle's versions disagree on them. So is a declaration with no
-    dimensions, which may mean that they are unknown.
+    Dimensions of 1 are ignored, since Paddle's versions disagree on them. An empty declared shape
+    is accepted, since it may mean that the shape is unknown.
     """
     known = declared and min(declared) >= 0
     if known and [n for n in declared if n != 1] != [n for n in tensor.shape if n != 1]:
@@ -44,7 +44,7 @@ def check_shape_matches(tensor: Tensor, declared: Sequence[int]) -> None:
 def _shapes_after_opt(
     program: Message, declared: dict[str, list[int]], tensors: dict[str, Tensor]
 ) -> Iterator[tuple[str, list[int]]]:
-    """Yield the shapes that can still be known in an optimised model.
+    """Yield the weights of an optimised model whose shapes can still be checked, with each shape.
 
     As it fuses ops, opt reshapes weights and leaves their declarations as they were. It may
     transpose a matrix, or change a convolution's number of filters.

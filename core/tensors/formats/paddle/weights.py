@@ -44,7 +44,7 @@ def _scales(op: Message, quantised: set[str]) -> Iterator[tuple[str, bytes]]:
     lists = {attr.name: attr.floats for attr in op.attrs if attr.floats}
     for slot in op.inputs:
         for index, name in enumerate(slot.arguments):
-            # As opt names them: for weights alone, for int8 kernels, and for those before 2.7.
+            # opt's names for scales: with --quant_model, for int8 kernels, and for them before 2.7.
             spellings = (f"{name}_quant_scale", f"{slot.parameter}{index}_scale", "weight_scale")
             if name in quantised and (found := next(filter(None, map(lists.get, spellings)), None)):
                 yield name, pack_numbers("f", found)
