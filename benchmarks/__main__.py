@@ -1,7 +1,6 @@
 """Runs each `case_*` of the `bench_*` modules, and prints the tables of docs/benchmarks.md."""
 
 import argparse
-import compileall
 import os
 import sys
 import tempfile
@@ -12,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 
 from .harness import Bench, MissingPeerError, Row
-from .report import TABLE_HEAD, chart, table_line
+from .report import chart, headlines, sections, table_line
 
 HERE = Path(__file__).parent
 TOPICS = [path.stem.removeprefix("bench_") for path in sorted(HERE.glob("bench_*.py"))]
@@ -45,20 +44,18 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw an SVG")
     args = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    for folder in ("core", "tasks", "templates"):  # as an installed package would be
-        compileall.compile_dir(HERE.parent / folder, quiet=1)
     peers = dict(peer.split("=", 1) for peer in args.peer)
-    rows: list[Row] = []
+    by_title: dict[str, list[Row]] = {}
     failed: list[str] = []
     for topic in TOPICS:
         if words := [word for word in args.cases or [topic] if word.split(".")[0] == topic]:
-            title = import_module(f"benchmarks.bench_{topic}").TITLE
-            print(f"\n## {title}\n\n{TABLE_HEAD}")
+            rows = by_title[import_module(f"benchmarks.bench_{topic}").TITLE] = []
             for row in measure(topic, words, peers, args.repeats, failed):
                 rows.append(row)
-                print(table_line(row), flush=True)
+                print(table_line(row), file=sys.stderr)
+    print(*sections(by_title), sep="\n\n")
     if args.chart:
-        args.chart.write_text(chart(rows))
+        args.chart.write_text(chart(headlines([row for rows in by_title.values() for row in rows])))
     if failed:
         sys.exit(f"failed: {', '.join(failed)}")
 

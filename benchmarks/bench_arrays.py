@@ -9,7 +9,7 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file, save_file
 
-from .harness import Bench, Row, call, peak_megabytes, remove
+from .harness import Bench, Row, call, growth, peak_megabytes, remove
 
 TITLE = "Weights and blobs to C"
 MB = 10**6
@@ -147,7 +147,7 @@ def case_growth(bench: Bench) -> Iterator[Row]:
     for label, count, nbytes in [("100,000 tiny tensors", 10_000, 64), ("500 MB", 50, MB)]:
         usual = clean_build(bench, project(bench, weights(count, nbytes), "auto"))
         large = clean_build(bench, project(bench, weights(10 * count, nbytes), "auto"))
-        yield Row(f"{label} to C", large, "10 x the usual size's time", 10 * usual, 1)
+        yield growth(f"{label} to C", large, usual)
 
 
 def case_embed(bench: Bench) -> Iterator[Row]:
@@ -190,4 +190,4 @@ def case_sets(bench: Bench) -> Iterator[Row]:
     steps.append(call("for f in www/*; do xxd -i $f; done >peer.c && gcc -c peer.c", roots[0]))
     usual, large, peer = bench.race(*steps, before=remove(*(root / "build" for root in roots)))
     yield Row("A set of 1,000 files of 2 kB to objects", usual, "xxd -i + gcc", peer, 2)
-    yield Row("A set of 10,000 files to objects", large, "10 x the time of 1,000", 10 * usual, 1)
+    yield growth("a set of 10,000 files to objects", large, usual)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save_file
 
-from .harness import Bench, Row, call
+from .harness import Bench, Row, call, growth
 from .inputs import KERNELS, write_kernels
 
 TITLE = "CMake and Ninja"
@@ -38,7 +38,7 @@ def case_clean_build(bench: Bench) -> Iterator[Row]:
         root = _configured(bench, scale, scale)
         costs += bench.race(call(BUILD, root), before=call([*BUILD, "--target", "clean"], root))
     case = "500 kernels and 500 MB of weights, to a library"
-    yield Row(case, costs[1], "10 x a tenth's time", 10 * costs[0], 1)
+    yield growth(case, costs[1], costs[0])
 
 
 def case_edit_and_nothing_to_do(bench: Bench) -> Iterator[Row]:

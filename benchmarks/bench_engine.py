@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save_file
 
-from .harness import PATH, Bench, Row, call, remove
+from .harness import PATH, Bench, Row, call, growth, remove
 from .inputs import KERNELS, mace_kernel_script, write_kernels
 
 TITLE = "Nothing to do, watch, check and init"
@@ -162,7 +162,7 @@ def case_init(bench: Bench) -> Iterator[Row]:
         write_kernels(root, count, size=1000)
         forget = call("rm -f bakein.toml dodo.py kernels.key .gitignore", root)
         costs += bench.race(call("bakein init", root), before=forget)
-    yield Row("`bakein init`, 5,000 kernels", costs[1], "10 x the time of 500", 10 * costs[0], 1)
+    yield growth("`bakein init`, 5,000 kernels", costs[1], costs[0])
 
 
 def case_many_targets(bench: Bench) -> Iterator[Row]:
@@ -174,8 +174,8 @@ def case_many_targets(bench: Bench) -> Iterator[Row]:
             (root / f"{index}.bin").write_bytes(random.Random(index).randbytes(2000))
     steps = [call(["doit"], root) for root in roots]
     few, many = bench.race(*steps, before=remove(*(root / "build" for root in roots)))
-    yield Row("500 targets, clean `doit`", many, "10 x the time of 50", 10 * few, 1)
+    yield growth("500 targets, clean `doit`", many, few)
     for root in roots:
         _settle("doit", root)
     few, many = bench.race(*steps)
-    yield Row("500 targets, nothing to do", many, "10 x the time of 50", 10 * few, 1)
+    yield growth("500 targets, nothing to do", many, few)

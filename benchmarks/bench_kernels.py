@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from .harness import Bench, Row, call, remove
+from .harness import Bench, Row, call, growth, remove
 from .inputs import KERNELS, mace_kernel_script, write_kernels
 
 TITLE = "Kernels"
@@ -63,7 +63,7 @@ def case_growth(bench: Bench) -> Iterator[Row]:
     write_kernels(roots[1], 10_000)
     steps = [call("doit", root) for root in roots]
     usual, large = bench.race(*steps, before=remove(*(root / "build" for root in roots)))
-    yield Row("clean build of 10,000 kernels", large, "10 x the time of 1,000", 10 * usual, 1.0)
+    yield growth("clean build of 10,000 kernels", large, usual)
 
 
 def case_encrypted_size(bench: Bench) -> Iterator[Row]:

@@ -1,12 +1,12 @@
 """Converting Paddle models, beside Paddle itself and Paddle-Lite's opt.
 
-`--peer paddle_python=PATH` is a Python that has paddlepaddle 2.6. It exports the models too.
+`--peer paddle_python=PATH` is a Python with paddlepaddle 2.6 and numpy 1. It exports the models.
 """
 
 from collections.abc import Iterator
 from pathlib import Path
 
-from .harness import Bench, Row, Step, call, remove
+from .harness import Bench, Row, Step, call, growth, remove
 
 TITLE = "Paddle models"
 # A network from Paddle's own collection, with random weights, several times side by side.
@@ -72,7 +72,7 @@ def case_growth(bench: Bench) -> Iterator[Row]:
     roots = [_project(bench, "mobilenet_v1", copies) for copies in (1, 10)]
     clean = remove(*(root / "build" for root in roots))
     usual, large = bench.race(*(call("doit", root) for root in roots), before=clean)
-    yield Row("10 x MobileNetV1: doit, to nb", large, "10 x the usual size's time", 10 * usual, 1.0)
+    yield growth("10 x MobileNetV1: doit, to nb", large, usual)
 
 
 def _project(bench: Bench, network: str, copies: int) -> Path:

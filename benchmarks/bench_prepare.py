@@ -43,7 +43,7 @@ def case_resnet(bench: Bench) -> Iterator[Row]:
     ]
     asm, plain, theirs = bench.race(*(call(s, root) for s in steps), before=remove(root / "build"))
     yield Row("ResNet-50, quantised, to objects, as `asm`", asm, "torch and bin2c", theirs, 4.0)
-    yield Row("the same, as C", plain, "torch and bin2c", theirs)
+    yield Row("ResNet-50, quantised, to objects, as C", plain, "torch and bin2c", theirs)
 
 
 def case_unchanged(bench: Bench) -> Iterator[Row]:

@@ -92,7 +92,7 @@ def _bakein(bench: Bench, root: Path, then: str = "") -> Step:
 def _clean_build(bench: Bench, root: Path, label: str) -> Row:
     clean = remove(root / "build", root / "spv")
     cost, peer = bench.race(_bakein(bench, root), call(NINJA, root), before=clean)
-    return Row(f"clean build, {label}", cost, PEER, peer, 3.5)
+    return Row(f"shaders from clean, {label}", cost, PEER, peer, 3.5)
 
 
 def case_clean(bench: Bench) -> Iterator[Row]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .harness import Bench, MissingPeerError, Row, call
+from .harness import Bench, MissingPeerError, Row, call, growth
 
 TITLE = "Tensor text"
 COUNT = 20_000_000
@@ -48,7 +48,7 @@ def case_growth(bench: Bench) -> Iterator[Row]:
     for job, suffixes in (("parse", ".txt out.bin"), ("print", ".npy out.txt")):
         steps = [call(f"bakein convert {size}{suffixes}", bench.scratch) for size in sizes]
         usual, large = bench.race(*steps, before=lambda: _clear(bench))
-        yield Row(f"{job} 20M f32", large, "10 x the usual size's time", 10 * usual, 1.0)
+        yield growth(f"{job} 20M f32", large, usual)
 
 
 def _race(bench: Bench, label: str, values: np.ndarray, target: float) -> Iterator[Row]:

@@ -18,7 +18,7 @@ from pathlib import Path
 from bakein.core.mace.tuning_source import write_protobuf, write_records
 from bakein.core.tuning.table import Setting
 
-from .harness import Bench, Row, Step, call, remove
+from .harness import Bench, Row, Step, call, growth, remove
 
 TITLE = "Tuning tables"
 USUAL = 100_000
@@ -98,10 +98,7 @@ def case_embedded_file(bench: Bench) -> Iterator[Row]:
 
 def case_growth(bench: Bench) -> Iterator[Row]:
     usual = clean_build(bench, USUAL, "c")
-    (cost,) = bench.race(ours(tuned_project(bench, 10 * USUAL, "c"), "c"), repeats=1)
-    yield Row(
-        f"{10 * USUAL:,} keys to an object, c", cost, "10 x the usual size's time", 10 * usual, 1.0
-    )
+    yield growth(f"{10 * USUAL:,} keys to an object, c", clean_build(bench, 10 * USUAL, "c"), usual)
 
 
 def write_large_cache(real: Path, path: Path) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from safetensors.numpy import save_file
 
-from .harness import Bench, Row, call
+from .harness import Bench, Row, call, growth
 
 TITLE = "Verifying a binary"
 _BUILD = (
@@ -29,13 +29,13 @@ def _time(bench: Bench, megabytes: int, count: int, keys: str = "") -> list[floa
 
 def case_plain(bench: Bench) -> Iterator[Row]:
     cost, peer = _time(bench, 500, 1000)
-    yield Row("500 MB in 1,000 tensors", cost, "`sha256sum`", peer, 0.5)
+    yield Row("`bakein verify`, 500 MB in 1,000 tensors", cost, "`sha256sum`", peer, 0.5)
     small = _time(bench, 50, 1000)[0]
-    yield Row("The same", cost, "ten times a tenth of the bytes", 10 * small, 1)
+    yield growth("`bakein verify`, 500 MB", cost, small)
     many = _time(bench, 50, 10_000)[0]
-    yield Row("50 MB in 10,000 tensors", many, "ten times a tenth of the tensors", 10 * small, 1)
+    yield growth("`bakein verify`, 10,000 tensors", many, small)
 
 
 def case_encrypted(bench: Bench) -> Iterator[Row]:
     cost, peer = _time(bench, 500, 1000, 'key_file = "app.key"\n')
-    yield Row("500 MB in 1,000 encrypted tensors", cost, "`sha256sum`", peer, 0.5)
+    yield Row("`bakein verify`, 500 MB in 1,000 encrypted tensors", cost, "`sha256sum`", peer, 0.5)

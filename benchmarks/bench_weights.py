@@ -8,11 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from .harness import Bench, Row, call, peak_megabytes, remove
+from .harness import Bench, Row, call, growth, peak_megabytes, remove
 
 TITLE = "`inspect` and `convert`"
 Arrays = dict[str, np.ndarray]
-LINEAR = "10 x the usual size's time"
 # For each format, Python that leaves the tensors of the file `path` in the dict `w`.
 LOADERS = {
     "safetensors": "from safetensors.numpy import load_file; w = load_file(path)",
@@ -98,7 +97,7 @@ def case_convert(bench: Bench) -> Iterator[Row]:
     small, theirs = converting(bench, "small.safetensors", "npz")
     yield Row("convert 20 MB, safetensors to npz", small, "their libraries", theirs, 1.0)
     large, _ = converting(bench, "w.safetensors", "npz")
-    yield Row("convert 200 MB, safetensors to npz", large, LINEAR, 10 * small, 1.0)
+    yield growth("convert 200 MB, safetensors to npz", large, small)
 
 
 def case_many(bench: Bench) -> Iterator[Row]:
@@ -107,7 +106,7 @@ def case_many(bench: Bench) -> Iterator[Row]:
             save(bench.scratch / name, weights(count, 4))
         steps = [call(f"bakein inspect {size}.{kind}", bench.scratch) for size in ("many", "usual")]
         many, usual = bench.race(*steps)
-        yield Row(f"inspect 100,000 tensors of {kind}", many, LINEAR, 10 * usual, 1.0)
+        yield growth(f"inspect 100,000 tensors of {kind}", many, usual)
         ours, theirs = converting(replace(bench, repeats=1), f"many.{kind}", "safetensors")
         yield Row(f"convert 100,000 tensors of {kind}", ours, "their libraries", theirs, 1.0)
 

@@ -16,6 +16,7 @@ _SEARCH = [Path(sys.executable).parent, "/usr/bin", Path.home() / ".cache/bakein
 # /usr/bin goes early because the `bin2c` first on PATH may be CUDA's rather than hxtools'.
 PATH = os.pathsep.join([*map(str, _SEARCH), os.environ["PATH"]])
 _SECONDS_PER_STEP = 4
+LINEAR = "ten times the cost of a tenth"
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Row:
     @property
     def missed(self) -> bool:
         return self.target is not None and self.ratio < self.target
+
+
+def growth(case: str, cost: float, cost_of_a_tenth: float) -> Row:
+    """Return a row that is missed if the cost grows faster than the input."""
+    return Row(case, cost, LINEAR, 10 * cost_of_a_tenth, 1)
 
 
 class MissingPeerError(Exception):
