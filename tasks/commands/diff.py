@@ -63,7 +63,7 @@ def _change(old: Tensor, new: Tensor) -> str | None:
             parts.append(f"{elements:,} of {counted(old.count, 'element')}, by up to {largest:.3g}")
         else:
             parts.append("equal values in other bits")
-    return "; ".join(parts) or f"other {old.dtype.name} blocks"
+    return "; ".join(parts) or f"its {old.dtype.name} blocks differ"
 
 
 def _type_text(tensor: Tensor) -> str:

@@ -70,7 +70,7 @@ def test_tensors_that_are_named_after_their_files_are_compared(diff):
 def test_blocks_are_compared_as_bytes(diff):
     for seed, name in enumerate(["a.gguf", "b.gguf"]):
         save_gguf(name, {"w": (noise("u1", (1, 18), seed), Kind.Q4_0)})
-    assert diff("a.gguf", "b.gguf")[1] == "changed w other Q4_0 blocks"
+    assert diff("a.gguf", "b.gguf")[1] == "changed w its Q4_0 blocks differ"
 
 
 def test_what_cannot_be_compared_is_not_called_unchanged(diff):
