@@ -80,7 +80,10 @@ class KernelIndex:
                     errors[str(error)] = error
         if errors:
             first, *others = list(errors.values())[:MAX_ERRORS]
-            raise UserError("\n".join([first.cause, *map(str, others)]), first.path)
+            lines = [first.cause, *map(str, others)]
+            if len(errors) > MAX_ERRORS:
+                lines.append(f"and {len(errors) - MAX_ERRORS:,} more")
+            raise UserError("\n".join(lines), first.path)
         return uses
 
     def _matching_kernels(

@@ -32,6 +32,12 @@ def build(project, ok=True):
     return done.stdout + done.stderr
 
 
+def test_results_beyond_the_first_twenty_errors_are_counted(project):
+    configure(project)
+    project.write("results.toml", "".join(f"gone{n} = [1]\n" for n in range(23)))
+    assert build(project, ok=False).endswith("\nand 3 more\n")
+
+
 def test_renaming_a_tuned_macro_or_kernel_stops_the_build(project):
     configure(project)
     build(project)
