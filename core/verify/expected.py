@@ -18,6 +18,7 @@ class Expected(NamedTuple):
     key: bytes | None = None
     # The type tag and rank in each row of its table of tensors, if it has one.
     table: Sequence[tuple[int, int]] = ()
+    is_tuning: bool = False  # its assets are the parts of one table, which is linked whole or not
 
 
 class Wanted:

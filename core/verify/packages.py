@@ -1,5 +1,6 @@
 """Opens the files that hold other files: zips, such as an APK or IPA, and fat Mach-O files."""
 
+import re
 import struct
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -14,6 +15,13 @@ MAX_MEMBERS = 500_000
 MAX_INFLATED_MEMBER, MAX_TOTAL_BYTES = 4 << 30, 32 << 30
 _FAT_SLICES = {b"\xca\xfe\xba\xbe": ">IIII4x", b"\xca\xfe\xba\xbf": ">IIQQ8x"}
 _MAX_SLICES = 30  # a Java class has the same magic, and then its version, which is 45 or more
+# The first bytes of the encodings that `verify` does not undo, with the advice for each.
+_ENCODED = {
+    rb":[0-9A-Fa-f]{10,}\r?\n": "Intel HEX; convert it with `objcopy -I ihex -O binary`",
+    rb"S[0-3][0-9A-Fa-f]{8,}\r?\n": "in S-records; convert it with `objcopy -I srec -O binary`",
+    rb"UF2\nWQ]\x9e": "UF2; convert it to raw bytes",
+    rb"\x1f\x8b\x08|\xfd7zXZ\0|\x28\xb5\x2f\xfd|BZh[1-9]1AY": "compressed; unpack it",
+}
 
 
 class Member(NamedTuple):
@@ -50,6 +58,13 @@ class Unpacker:
                 raise UserError(f"{cause}; unzip it, and verify that file", file.path)
         for member in members:
             yield Member(f"{file.path}!{member.name}", member.name.split("/")[-1], _read(member))
+
+
+def refuse_encoded(file: Member) -> None:
+    """Refuse an encoded file, which would hide both its assets and its leaks from the search."""
+    for start, advice in _ENCODED.items():
+        if re.match(start, file.data[:1024]):
+            raise UserError(f"is {advice}, and verify the result", file.path)
 
 
 def _read(member: ZipMember) -> memoryview:

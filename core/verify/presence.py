@@ -19,6 +19,7 @@ from .tables import Row, find_tables
 Status = Literal["present", "misaligned", "missing", "unjudged"]
 _MIN_NAME_BYTES, _NAMES_TRIED = 5, 16  # a shorter name could be there by chance
 _SYMBOL = re.compile(rb"(bakein\d+_\w+)\0")
+_STRING = re.compile(rb"[ -~]{4,}")
 
 
 class Finding(NamedTuple):
@@ -178,6 +179,9 @@ class AssetFinder:
                     absent, Finding("missing", "the rest of its target is there")
                 )
             return
+        if target.is_tuning and (len(absent) < len(group) or self._has_half_the_strings(group[0])):
+            found |= dict.fromkeys(absent, Finding("missing", "the table there has other results"))
+            return
         has_table = bool(target.table) and self._has_most_names(group)
         for each in absent:
             if share := self._share_of_parts(each):
@@ -194,6 +198,11 @@ class AssetFinder:
         names = [name_bytes(each.stored.asset.name) + b"\0" for each in group]
         sample = [name for name in names if len(name) > _MIN_NAME_BYTES][:_NAMES_TRIED]
         return 2 * sum(name in self._remainder.data for name in sample) > len(sample)
+
+    def _has_half_the_strings(self, part: Wanted) -> bool:
+        """Whether a tuning table's strings are there. Its keys stay when the results change."""
+        sample = _STRING.findall(joined(part.stored.chunks()))[:_NAMES_TRIED]
+        return 2 * sum(text in self._remainder.data for text in sample) >= len(sample) > 0
 
     def _share_of_parts(self, wanted: Wanted) -> float:
         """Return the fraction of the array's samples that are in the file."""

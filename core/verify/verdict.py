@@ -8,7 +8,7 @@ from ..errors import about
 from .expected import Expected, Manifest, Wanted
 from .images import read_image
 from .leaks import Leak, LeakFinder
-from .packages import Member, Unpacker
+from .packages import Member, Unpacker, refuse_encoded
 from .presence import AssetFinder, Finding
 from .spans import Spans
 
@@ -37,6 +37,7 @@ class _Program(NamedTuple):
 
 
 def judge(file: Member, targets: Sequence[Expected], allow_unused: bool = False) -> Verdict:
+    refuse_encoded(file)
     manifest, finder = Manifest(targets), LeakFinder(targets)
     encrypted = {target.task for target in targets if target.key}
     programs: list[_Program] = []

@@ -26,7 +26,8 @@ def expect(target: Target, disk: Disk) -> Expected:
         if getattr(options, "transform", None):
             _require_built(files, disk)
         stored = _stored(target, files)
-        expected = Expected(target.task, stored, table=_table(target, files, stored))
+        table = _table(target, files, stored)
+        expected = Expected(target.task, stored, table=table, is_tuning=target.kind == "tuning")
         encrypted = getattr(options, "encrypted", False)
         if encrypted or (target.kind == "kernels" and options.layout != "c"):
             plain = [each.asset for each in stored if not each.shared]

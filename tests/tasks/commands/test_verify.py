@@ -1,3 +1,4 @@
+import gzip
 import shutil
 import zipfile
 
@@ -359,6 +360,22 @@ def test_a_tuning_table(project):
     assert not verify(project, program)["ok"]
 
 
+@pytest.mark.parametrize("layout", ["c", "mace-map", "mace-1.0"])
+def test_allow_unused_excuses_a_dropped_tuning_table_but_not_an_old_one(project, layout):
+    blob = '[blobs.model]\nsource = "model.bin"\n'
+    table = f'[tuning.tuned]\nsources = "tuning.toml"\nlayout = "{layout}"\n'
+    project.configure(blob + table)
+    project.write("model.bin", noise(1))
+    project.write("tuning.toml", "conv = [4, 8, 2]\n")
+    project.bakein("build")
+    (source,) = project.output.glob("tuned/*.c*")
+    run(tool("gcc"), "-O2", "-c", source, "-o", old := project.root / "old.o")
+    project.write("tuning.toml", "conv = [4, 8, 1]\n")
+    for data, ok in ((b"", True), (old.read_bytes(), False)):
+        image = project.write("firmware.bin", noise(1) + data)
+        assert verify(project, image, "--allow-unused")["ok"] == ok
+
+
 def test_bad_input_gets_a_message(plain):
     nested = zipped({"a": "b"})
     for _ in range(4):
@@ -367,6 +384,10 @@ def test_bad_input_gets_a_message(plain):
         "nested more than 4 deep": nested,
         "cut short": nested[:100],
         "thin archive": b"!<thin>\n",
+        "objcopy -I ihex": b":0400000001020304F2\r\n:00000001FF\r\n",
+        "objcopy -I srec": b"S00600004844521B\n",
+        "is UF2": b"UF2\nWQ]\x9e" + bytes(504),
+        "unpack it": gzip.compress(b"program"),
         "fat Mach-O": b"\xca\xfe\xba\xbe\0\0\0\2",
     }
     for message, data in cases.items():
