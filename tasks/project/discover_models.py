@@ -11,16 +11,18 @@ from ...core.tensors.formats import INDEX, KERAS_INDEX, SHARD_SUFFIXES, find_for
 from ...core.tensors.formats.paddle.forms import is_model
 from ...core.tensors.sidecars import part_number
 from .proposal import Proposal, name_for, or_none
+from .training_state import only_weights
 
-_LOADED_WHOLE = (".tflite", ".onnx", ".gguf", ".pte", ".ort", ".mnn")
+_LOADED_WHOLE = (".tflite", ".onnx", ".gguf", ".pte", ".ptl", ".ort", ".mnn")
 _CHECKPOINTS = (".pt", ".pth", ".ckpt", ".pdparams")
+# Other files have these suffixes too, so the first bytes decide.
+_MAYBE_CHECKPOINTS = (".bin", ".tar", ".th", ".jit", ".torchscript")
 _WEIGHTS = (".safetensors", ".npz", ".h5", ".hdf5", ".keras", KERAS_INDEX)
 _KERAS_SHARD = re.compile(r"(.*)_[0-9]{5}\.weights\.h5")
 _INDEXES = tuple(suffix + INDEX for suffix in SHARD_SUFFIXES)
 _PADDLE = re.compile(r"(?i).*\.(nb|pdmodel)|__model__|model")
 _NCNN_TEXT_MAGIC, _NCNN_BINARY_MAGIC = b"7767517", (7767517).to_bytes(4, "little")
 _GGUF_ALIGNMENT = 32
-_WEIGHTS_PREFIXES = ("state_dict.", "model_state_dict.", "model_state.", "model.", "net.")
 
 
 def model_proposals(files: Files, paths: list[str]) -> Iterator[Proposal]:
@@ -55,11 +57,11 @@ def _for_file(files: Files, path: str) -> Iterator[Proposal]:
     elif name.endswith((".param", ".param.bin")):
         yield from _ncnn(files, path)
     elif name.endswith(_WEIGHTS + _INDEXES):
-        yield proposal("params")
+        yield from _weights(files, proposal("params"), nested=False)
     elif name.endswith(_CHECKPOINTS) or (
-        name.endswith(".bin") and or_none(find_format, files, path)
+        name.endswith(_MAYBE_CHECKPOINTS) and or_none(find_format, files, path)
     ):
-        yield proposal("params").plus(**(or_none(_only_weights, files, path) or {}))
+        yield from _weights(files, proposal("params"), nested=True)
     elif _PADDLE.fullmatch(name) and or_none(is_model, files, path):
         yield proposal("models")._replace(instead=(proposal("params"),))
 
@@ -78,12 +80,8 @@ def _ncnn(files: Files, path: str) -> Iterator[Proposal]:
         yield Proposal("blobs", f"{name}_bin", {"source": weights})
 
 
-def _only_weights(files: Files, path: str) -> dict[str, object]:
-    """Return the keys that leave out the optimiser's state of a training checkpoint."""
-    names = [tensor.name for tensor in read_tensors(files, path)]
-    trained = any(name.startswith("optim") for name in names)
-    for prefix in _WEIGHTS_PREFIXES:
-        # Without an optimiser beside it, "model" may be one part of the network.
-        if (trained or "state" in prefix) and any(name.startswith(prefix) for name in names):
-            return {"include": f"{prefix}*", "rename": {prefix: ""}}
-    return {}
+def _weights(files: Files, params: Proposal, nested: bool) -> Iterator[Proposal]:
+    """Yield the proposal without an optimiser's state, unless that is all that the file holds."""
+    tensors = or_none(read_tensors, files, params.table["source"]) or []
+    if (keys := only_weights([tensor.name for tensor in tensors], nested)) is not None:
+        yield params.plus(**keys)

@@ -1,7 +1,10 @@
+import pickle
 import shutil
 import stat
 import tomllib
 
+import h5py
+import numpy as np
 import pytest
 
 from engine_support import CONFIG, fill, kernel, npy
@@ -221,3 +224,35 @@ def test_a_sharded_keras_model_is_one_target_and_a_number_stays_in_a_name(projec
 def test_the_key_that_the_manual_names_is_ignored_too(project):
     project.bakein("init")
     assert "app.key" in (project.root / ".gitignore").read_text().splitlines()
+
+
+def test_an_optimisers_state_is_left_out_whatever_the_format_and_the_key(project):
+    one = np.ones(1, "float32")
+    adam = {"state": {0: {"exp_avg": one, "exp_avg_sq": one}}}
+    project.write("gan.pt", pickle.dumps({"G": {"w": one}, "optimal": {"w": one}, "opt[G]": adam}))
+    project.write("optimizer.pt", pickle.dumps(adam))
+    # In Keras, "model" is a layer like any other.
+    files = {
+        "old.h5": [
+            "model_weights/model/kernel:0",
+            "model_weights/head/kernel:0",
+            "optimizer_weights/Adam/head/kernel/m:0",
+        ],
+        "new.weights.h5": ["layers/dense/vars/0", "optimizer/vars/0", "d_optimizer/vars/0"],
+    }
+    for name, datasets in files.items():
+        with h5py.File(project.root / name, "w") as file:
+            file.update(dict.fromkeys(datasets, one))
+    assert sorted(config_of(project)["params"]) == ["gan", "new", "old"]
+    project.bakein("build")
+    headers = "".join(f'#include "{name}.h"\n' for name in ("gan", "new", "old"))
+    counts = "gan_count == 2 && new_count == 1 && old_count == 2"
+    run(project.compile(f"{headers}int main(void) {{ return !({counts}); }}\n"))
+
+
+def test_pytorchs_other_suffixes_count_if_the_first_bytes_agree(project):
+    for name in ("a.pth.tar", "b.th", "c.jit", "d.torchscript"):
+        shutil.copy(FIXTURES / "checkpoints/scripted.pt", project.root / name)
+        project.write(f"other_{name}", "something else")
+    assert sorted(config_of(project)["params"]) == ["a", "b", "c", "d"]
+    assert "other" not in project.said
