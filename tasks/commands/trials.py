@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -41,21 +42,24 @@ class Trials:
 
     def settle(self, proposals: Iterable[Proposal]) -> list[Proposal]:
         """Return each proposal in the first of its forms that works, or else with its problem."""
-        settled = []
-        for proposal in proposals:
-            forms = [each._replace(name=proposal.name) for each in (proposal, *proposal.instead)]
-            failures: list[tuple[Proposal, UserError]] = []
-            for form in forms:
-                try:
-                    settled.append(self._tried(form))
-                    break
-                except UserError as error:
-                    failures.append((form, error))
-            else:
-                form, error = failures[0 if proposal.kind == "models" else -1]
-                left_out = form._replace(problem=_one_line(str(error)))
-                settled.append(self._without_bad_files(form, error) or left_out)
-        return settled
+        return list(map(self._settled, proposals))
+
+    def _settled(self, proposal: Proposal) -> Proposal:
+        forms = [each._replace(name=proposal.name) for each in (proposal, *proposal.instead)]
+        failures: list[tuple[Proposal, UserError]] = []
+        for form in forms:
+            try:
+                return self._tried(form)
+            except UserError as error:
+                failures.append((form, error))
+        form, error = failures[0 if proposal.kind == "models" else -1]
+        if not (mended := self._without_bad_files(form, error)):
+            return form._replace(problem=_one_line(str(error)))
+        for form in forms[:-1]:  # the bad files may be all that was wrong with an earlier form
+            with suppress(UserError):
+                form = form.plus(exclude=mended.table["exclude"])
+                return self._tried(form._replace(bad_files=mended.bad_files))
+        return mended
 
     def _without_bad_files(self, proposal: Proposal, error: UserError) -> Proposal | None:
         """Return kernels or shaders with the few that fail excluded, if the others then build."""

@@ -17,7 +17,8 @@ _GLSL_PROGRAM = re.compile(rb"#[ \t]*version[ \t]+\d|\bvoid\s+main\s*\(")
 # Desktop OpenGL takes versions 4.50 and 4.60 too, but it allows uniforms outside of blocks.
 _VULKAN = re.compile(rb"#[ \t]*version[ \t]+4[56]0|\b(?:push_constant|constant_id|set\s*=\s*\d)")
 _LOOSE_UNIFORM = re.compile(rb"(?m)^[^/\n]*\buniform\s+(?:float|u?int|bool|[iub]?vec\d|mat\d)\s")
-_NEWER_VULKAN = ["--target-env=vulkan1.2"]  # glslc's default, 1.0, has no subgroups
+# glslc's default, 1.0, has no subgroups. The oldest that serves is best: more drivers load it.
+_NEWER_VULKANS = ("--target-env=vulkan1.1", "--target-env=vulkan1.2")
 
 
 def kernel_proposals(files: Files, paths: list[str]) -> Iterator[Proposal]:
@@ -39,7 +40,8 @@ def kernel_proposals(files: Files, paths: list[str]) -> Iterator[Proposal]:
             kernels = [path for path in kernels if _suffix(path).lower() in GLSL_STAGES]
         table = _sources(files, kernels) | ({"include_dirs": folders} if folders else {})
         proposal = Proposal("shaders" if vulkan else "kernels", name, table)
-        yield proposal._replace(instead=(proposal.plus(flags=_NEWER_VULKAN),) * vulkan)
+        newer = tuple(proposal.plus(flags=[flag]) for flag in _NEWER_VULKANS if vulkan)
+        yield proposal._replace(instead=newer)
 
 
 def _suffix(path: str) -> str:

@@ -256,3 +256,15 @@ def test_pytorchs_other_suffixes_count_if_the_first_bytes_agree(project):
         project.write(f"other_{name}", "something else")
     assert sorted(config_of(project)["params"]) == ["a", "b", "c", "d"]
     assert "other" not in project.said
+
+
+@pytest.mark.parametrize("subgroups", [False, True])
+@pytest.mark.parametrize("bad_file", [False, True])
+def test_shaders_get_the_oldest_vulkan_that_serves(project, subgroups, bad_file):
+    elect = "#extension GL_KHR_shader_subgroup_basic : require\nvoid main() { subgroupElect(); }"
+    project.write("vk/good.comp", f"#version 450\n{elect if subgroups else 'void main() {}'}\n")
+    if bad_file:
+        project.write("vk/bad.comp", "#version 450\nvoid main() { lost(); }\n")
+    (table,) = config_of(project, env={"GLSLC": tool("glslc")})["shaders"].values()
+    assert table.get("flags") == (["--target-env=vulkan1.1"] if subgroups else None)
+    assert table.get("exclude") == (["vk/bad.comp"] if bad_file else None)
