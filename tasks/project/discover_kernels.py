@@ -8,11 +8,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from ...core.ctext import LIBRARY_HEADER
 from ...core.files import Files
 from ...core.kernels.languages import BY_SUFFIX, GLSL, GLSL_STAGES
 from .proposal import Proposal, name_for, or_none
 
 _INCLUDE = re.compile(rb"""(?m)^[ \t]*#[ \t]*include[ \t]*(["<])([^">\r\n]+)""")
+# CUDA code often puts these in quotes, as Visual Studio's template does.
+_TOOLKIT_HEADER = re.compile(
+    r"(cuda|cublas|cudnn|cufft|curand|cusolver|cusparse|device_|vector_(types|functions)"
+    r"|cooperative_groups|math_(constants|functions)|mma\b|nccl)\w*\.h"
+    rf"|(thrust|cub|cuda|cooperative_groups)/.+|({LIBRARY_HEADER.pattern})\.h"
+)
 _GLSL_PROGRAM = re.compile(rb"#[ \t]*version[ \t]+\d|\bvoid\s+main\s*\(")
 # Desktop OpenGL takes versions 4.50 and 4.60 too, but it allows uniforms outside of blocks.
 _VULKAN = re.compile(rb"#[ \t]*version[ \t]+4[56]0|\b(?:push_constant|constant_id|set\s*=\s*\d)")
@@ -30,7 +37,7 @@ def kernel_proposals(files: Files, paths: list[str]) -> Iterator[Proposal]:
             groups[path.rpartition("/")[0].partition("/")[0], language].append(path)
     tops = [top for top, _ in groups]
     for (top, language), found in groups.items():
-        folders, included = _includes(files, found, by_name)
+        folders, included, lost = _includes(files, found, by_name)
         if not (kernels := [path for path in found if path not in included]):
             continue
         name = "gpu" if len(set(tops)) == 1 else name_for(top, "gpu")
@@ -39,6 +46,8 @@ def kernel_proposals(files: Files, paths: list[str]) -> Iterator[Proposal]:
         if vulkan:  # glslc takes the stage from the suffix
             kernels = [path for path in kernels if _suffix(path).lower() in GLSL_STAGES]
         table = _sources(files, kernels) | ({"include_dirs": folders} if folders else {})
+        if language == "cuda" and (system := sorted(filter(_TOOLKIT_HEADER.fullmatch, lost))):
+            table["system_headers"] = system
         proposal = Proposal("shaders" if vulkan else "kernels", name, table)
         newer = tuple(proposal.plus(flags=[flag]) for flag in _NEWER_VULKANS if vulkan)
         yield proposal._replace(instead=newer)
@@ -90,9 +99,9 @@ def _prefixes(path: str) -> list[str]:
 
 def _includes(
     files: Files, kernels: list[str], by_name: dict[str, list[str]]
-) -> tuple[list[str], set[str]]:
-    """Return the folders that the kernels' includes need, and all the files that they include."""
-    folders, included, unread = set[str](), set[str](), list(kernels)
+) -> tuple[list[str], set[str], set[str]]:
+    """Return the includes' folders, their files, and the quoted names that fit no file."""
+    folders, included, lost, unread = set[str](), set[str](), set[str](), list(kernels)
     while unread:
         path = unread.pop()
         for mark, spelled in _INCLUDE.findall(_text(files, path)):
@@ -101,10 +110,12 @@ def _includes(
             if mark == b"<" or not files.is_file(found):
                 namesakes = by_name.get(posixpath.basename(name), [])
                 if not (fits := [each for each in namesakes if f"/{each}".endswith(f"/{name}")]):
+                    if mark == b'"':
+                        lost.add(name)
                     continue
                 found = max(fits, key=lambda fit: len(posixpath.commonpath([fit, path])))
                 folders.add(posixpath.normpath(found.removesuffix(name)))
             if found not in included:
                 included.add(found)
                 unread.append(found)
-    return sorted(folders), included
+    return sorted(folders), included, lost

@@ -268,3 +268,13 @@ def test_shaders_get_the_oldest_vulkan_that_serves(project, subgroups, bad_file)
     (table,) = config_of(project, env={"GLSLC": tool("glslc")})["shaders"].values()
     assert table.get("flags") == (["--target-env=vulkan1.1"] if subgroups else None)
     assert table.get("exclude") == (["vk/bad.comp"] if bad_file else None)
+
+
+def test_cudas_own_headers_in_quotes_are_left_for_the_compiler(project):
+    project.write("k/a.cu", '#include "cuda_runtime.h"\n#include "cuda_mine.h"\n')
+    project.write("k/cuda_mine.h", '#include "assert.h"\n#include <cuda_fp16.h>\n')
+    project.write("k/b.cu", '#include "lost.h"\n')
+    table = config_of(project)["kernels"]["gpu"]
+    assert table["system_headers"] == ["assert.h", "cuda_runtime.h"]
+    assert table["exclude"] == ["k/b.cu"]
+    project.bakein("build")
