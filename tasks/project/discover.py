@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import count
 
@@ -22,21 +23,35 @@ _TESTS = re.compile(
 _TEST_FILE = re.compile(r"(?i)^test[_-]|[_-]test(data)?\.")
 _TUNING_SUFFIXES = (".bin", ".cache", ".config", ".gz", ".json", ".toml")
 _MAX_TUNING_FILE = 512 << 20
+_MAX_STEM = 58  # leaves room in a name for a number
 
 
 def proposals(files: Files) -> list[Proposal]:
     """Return the targets to try, with distinct names. Kernels come before their tuning table."""
     paths = [path for path in _walk(files.root) if path.isprintable()]
-    taken: set[str] = set()
-
-    def renamed(proposal: Proposal) -> Proposal:
-        names = (proposal.name + f"_{number}" * (number > 1) for number in count(1))
-        taken.add(name := next(name for name in names if name not in taken))
-        return proposal._replace(name=name)
-
-    kernels = list(map(renamed, kernel_proposals(files, paths)))
+    # A target's header must not hide one of the project's, or be hidden by it.
+    taken = {posixpath.basename(path)[:-2].lower() for path in paths if path.endswith(".h")}
+    kernels = _renamed(list(kernel_proposals(files, paths)), taken)
     others = [*_tuning(files, paths, kernels), *model_proposals(files, paths)]
-    return kernels + list(map(renamed, others))
+    return kernels + _renamed(others, taken)
+
+
+def _renamed(found: list[Proposal], taken: set[str]) -> list[Proposal]:
+    """Give each a free name, and take it. A format tells namesakes apart, or else a number."""
+    formats = Counter(name for name, _ in {(each.name, _format(each)) for each in found})
+    unclear = taken | {name for name, number in formats.items() if number > 1}
+    renamed = []
+    for each in found:
+        name = f"{each.name}_{_format(each)}"[:_MAX_STEM] if each.name in unclear else each.name
+        names = (name + f"_{number}" * (number > 1) for number in count(1))
+        renamed.append(each._replace(name=next(name for name in names if name not in taken)))
+        taken.add(renamed[-1].name)
+    return renamed
+
+
+def _format(proposal: Proposal) -> str:
+    """Return the suffix of a target's source, or else its kind."""
+    return posixpath.splitext(proposal.table.get("source", ""))[1][1:].lower() or proposal.kind
 
 
 def _walk(root: str) -> Iterator[str]:

@@ -278,3 +278,14 @@ def test_cudas_own_headers_in_quotes_are_left_for_the_compiler(project):
     assert table["system_headers"] == ["assert.h", "cuda_runtime.h"]
     assert table["exclude"] == ["k/b.cu"]
     project.bakein("build")
+
+
+def test_names_differ_by_format_and_from_the_projects_headers(project):
+    for name in ("kws.tflite", "kws.onnx", "a/vad.mnn", "b/vad.mnn", "mnist.tflite"):
+        project.write(name, "whole")
+    project.write("conv.cl", "kernel void conv() {}\n")
+    project.write("include/MNIST.h", "")
+    project.write("src/gpu.h", "")
+    config = config_of(project)
+    assert sorted(config["blobs"]) == ["kws_onnx", "kws_tflite", "mnist_tflite", "vad", "vad_2"]
+    assert list(config["kernels"]) == ["gpu_kernels"]
