@@ -91,9 +91,10 @@ class Kernel:
             return done.stdout
         report = done.stderr.decode(errors="replace").strip()
         paths = {"<stdin>": self.path, **numbered_files(self.text)}
+        distinct = list(dict.fromkeys(errors_in(report)))  # a macro repeats its arguments' errors
         errors = [
             UserError(cause, paths.get(path, path), line, column)
-            for cause, path, line, column in errors_in(report)[:MAX_ERRORS]
+            for cause, path, line, column in distinct[:MAX_ERRORS]
         ]
         if not errors:
             raise UserError(f"{program} failed: {report}", name)

@@ -285,6 +285,15 @@ def test_check_reports_the_original_file_and_line(project, layout):
     assert project.outputs() == good
 
 
+def test_check_reports_an_error_once_and_can_turn_off_an_extension(project):
+    tool("clang")
+    twice = "#define TWICE(a) (a); (a)\n#ifdef cl_intel_subgroups\n  TWICE(lost);\n#endif\n"
+    files = {**CHECKED, "cl/a.cl": f"kernel void a() {{\n{twice}}}\n"}
+    report = build(project, 'cipher = "none"\ncheck = true', files, ok=False).stderr
+    assert report.count("'lost'") == 1
+    build(project, 'cipher = "none"\ncheck = true\nflags = ["-Ucl_intel_subgroups"]', files)
+
+
 @pytest.mark.not_on_windows("the stand-in for clang is a shell script")
 def test_check_asks_clang_only_about_the_kernels_that_changed(project, monkeypatch):
     log = project.root / "log"
