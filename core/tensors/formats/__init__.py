@@ -12,6 +12,7 @@ from ...files import Files
 from ..limits import check_count, check_names
 from ..sidecars import other_part, part_number
 from ..tensor import Tensor
+from .tensorflow import refuse_tensorflow
 
 
 class Format(NamedTuple):
@@ -77,6 +78,7 @@ def joined(by_file: Mapping[str, list[Tensor]]) -> list[Tensor]:
 
 def refuse_folder(files: Files, path: str) -> None:
     """Raise an error for a folder: it may hold several forms of a model, and we cannot choose."""
+    refuse_tensorflow(files, path)  # a SavedModel is a folder in which no file would do
     if files.is_dir(path):
         inside = files.glob(posixpath.join(path, "*"))
         found = [name for f in FORMATS for name in inside if name.lower().endswith(f.suffixes)]

@@ -94,6 +94,14 @@ def test_what_is_not_weights_is_refused_with_what_would_do(tmp_path):
     assert "No such file" in refusal(tmp_path / "lost.onnx")
 
 
+def test_tensorflows_own_files_are_refused_with_what_to_export(tmp_path):
+    names = ["saved_model.pb", "variables.index", "variables.data-00000-of-00001"]
+    for name in [*names, "other.index"]:
+        (tmp_path / name).write_bytes(b"data")
+    assert all("to .tflite" in refusal(tmp_path / name) for name in [*names, "."])
+    assert "TensorFlow" not in refusal(tmp_path / "other.index")
+
+
 def test_a_raw_file_must_fit_its_dtype_and_shape(tmp_path):
     (tmp_path / "w.bin").write_bytes(W.tobytes())
     files = Files(str(tmp_path))
