@@ -86,7 +86,10 @@ class _ElfSection(NamedTuple):
 def read_image(data: memoryview) -> Image:
     """Return the file's image. With headers that are unknown or damaged, it counts as raw."""
     if data[:8] == _THIN_AR_MAGIC:
-        raise UserError("is a thin archive, which only names its objects; verify the program")
+        raise UserError(
+            "is a thin archive, which only names its objects; verify the program, or the library "
+            "that `cmake --install` writes"
+        )
     try:
         image = _library(data) if data[:8] == _AR_MAGIC else _program(data)
     except (struct.error, ValueError, OverflowError, IndexError):

@@ -62,7 +62,7 @@ def _change(old: Tensor, new: Tensor) -> str | None:
         if elements:
             parts.append(f"{elements:,} of {counted(old.count, 'element')}, by up to {largest:.3g}")
         else:
-            parts.append("equal values in other bits")
+            parts.append("equal values, different bits")
     return "; ".join(parts) or f"its {old.dtype.name} blocks differ"
 
 

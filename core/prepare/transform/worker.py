@@ -106,7 +106,10 @@ def _as_arrays(returned: object) -> dict[str, np.ndarray]:
 
 def _tensor(name: str, array: np.ndarray) -> Tensor:
     if array.dtype.name not in DTYPES:
-        raise UserError(f"the transform returned {name!r} as {array.dtype}, not as numbers")
+        raise UserError(
+            f"the transform returned {name!r} as {array.dtype}, which cannot be baked; "
+            "give it a number type such as float32"
+        )
     check_shape(name, array.shape)
     return from_numpy(name, array)
 

@@ -40,7 +40,7 @@ def test_added_and_removed_tensors_are_listed(diff):
     [
         ([1, np.nan, 3], [1.5, np.nan, 1], "2 of 3 elements, by up to 2"),
         ([1.0, np.inf], [np.nan, np.inf], "1 of 2 elements, by up to inf"),
-        ([0.0], [-0.0], "equal values in other bits"),
+        ([0.0], [-0.0], "equal values, different bits"),
         (np.int8([-128]), np.int8([127]), "1 of 1 element, by up to 255"),
         ([2**62], [2**62 + 1], "1 of 1 element, by up to 1"),
         ([True], [False], "1 of 1 element, by up to 1"),
