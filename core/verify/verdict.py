@@ -1,7 +1,7 @@
 """Judges a file: which of its programs must hold each target, and what they do hold."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..errors import about
@@ -65,12 +65,22 @@ def judge(file: Member, targets: Sequence[Expected], allow_unused: bool = False)
     abis = _by_abi(programs)
     for task, group in manifest.by_task.items():
         for program in _programs_to_judge(group, programs, abis):
-            findings = [(each.stored.asset.name, program.findings[each]) for each in group]
             # A program with no asset at all is an old one, or the wrong one.
-            if allow_unused and _has_target(program, list(program.findings)):
-                findings = [(name, _allow_unused(finding)) for name, finding in findings]
-            holdings.append(Holding(program.path, task, findings))
+            excuse = allow_unused and _has_target(program, list(program.findings))
+            holdings.append(Holding(program.path, task, list(_named(program, group, excuse))))
     return Verdict(holdings, leaks)
+
+
+def _named(program: _Program, group: list[Wanted], excuse: bool) -> Iterator[tuple[str, Finding]]:
+    """Yield each asset's name and finding. A shared piece shows only if missing."""
+    for wanted in group:
+        finding = program.findings[wanted]
+        if excuse and finding.may_be_unused:
+            finding = Finding("unjudged", "nothing of it is there, so it is taken to be unused")
+        if not wanted.stored.shared:
+            yield wanted.stored.asset.name, finding
+        elif finding.status == "missing":
+            yield "a part of a shared header", finding
 
 
 def _ciphertext(findings: dict[Wanted, Finding], encrypted: set[str]) -> Spans:
@@ -115,9 +125,3 @@ def _programs_to_judge(
 
 def _has_target(program: _Program, group: list[Wanted]) -> bool:
     return any(program.findings[each].proves_target for each in group)
-
-
-def _allow_unused(finding: Finding) -> Finding:
-    if finding.may_be_unused:
-        return Finding("unjudged", "nothing of it is there, so it is taken to be unused")
-    return finding

@@ -125,6 +125,17 @@ def test_it_names_just_the_assets_that_changed(everything):
     assert "params:net: 2 present, 1 missing\n    missing: 'b'" in said and "blobs" not in said
 
 
+def test_a_shared_header_is_not_counted_and_must_be_intact(project):
+    fill(project, '[kernels.gpu]\nsources = "kernels/*.cl"\ncipher = "none"\nshards = 1\n')
+    program = build(project)
+    report = verify(project, program)
+    assert with_status(report, "present") == ["kernels:gpu a", "kernels:gpu b"]
+    data, last = bytearray(program.read_bytes()), max(a["offset"] for a in report["assets"])
+    data[last + 60] ^= 1  # the header follows the kernels, and `b` is shorter than this
+    report = verify(project, project.write("altered", data))
+    assert with_status(report, "missing") == ["kernels:gpu a part of a shared header"]
+
+
 def test_one_changed_bit_in_any_asset_fails(everything):
     program = build(everything)
     data = bytearray(program.read_bytes())
