@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import TextIO
 
 INTERRUPTED = 130  # the exit status that shells expect after Ctrl-C
+_MAX_COLUMN = 80  # a longer cell overflows, so that it does not widen every row
 _COLOURS = {"bold": 1, "dim": 2, "error": 31, "good": 32, "warning": 33}
 
 
@@ -70,7 +71,8 @@ def _write(stream: TextIO | None, text: str) -> None:
 
 def table(heads: Sequence[str], rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> str:
     """Aligned columns under bold heads; those whose index is in `right` are flush right."""
-    widths = [max(map(len, column)) for column in zip(heads, *rows, strict=True)]
+    columns = zip(heads, *rows, strict=True)
+    widths = [max(len(cell) for cell in cells if len(cell) <= _MAX_COLUMN) for cells in columns]
     layout = "  ".join(f"{{:{'>' if i in right else '<'}{w}}}" for i, w in enumerate(widths))
     first, *rest = (layout.format(*row).rstrip() for row in (heads, *rows))
     return "\n".join([paint(first, "bold"), *rest])

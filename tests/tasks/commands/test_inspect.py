@@ -168,3 +168,8 @@ def test_a_tflite_model_whose_weights_are_not_aligned_gets_a_note(inspect, tmp_p
         aligned.add(is_aligned := path.read_bytes().index(weights.tobytes()) % 16 == 0)
         assert ("not aligned to 16 bytes" in inspect("m.tflite")) != is_aligned
     assert False in aligned
+
+
+def test_one_long_name_does_not_widen_the_other_rows(inspect):
+    np.savez("net.npz", **{"w": np.int8(1), "fused;" * 40: np.int8(1)})
+    assert "w     net_w     int8   scalar   1 B" in inspect("net.npz").splitlines()
