@@ -6,7 +6,7 @@ import time
 
 from ..console import bar, is_terminal, note
 
-_FIRST_AFTER = 0.5
+_BAR_AFTER = 0.5  # seconds
 _REDRAW_EVERY = 0.1
 _LINE_EVERY = 5.0
 _WIPE = "\r\x1b[K"
@@ -16,7 +16,7 @@ class Progress:
     def __init__(self, label: str, total: int, verb: str = "done") -> None:
         self._label, self._total, self._done = label, max(total, 1), 0
         self._verb = verb
-        self._due = time.monotonic() + _FIRST_AFTER
+        self._due = time.monotonic() + (_BAR_AFTER if is_terminal(sys.stderr) else _LINE_EVERY)
         self._drawn = False
         self._lock = threading.Lock()
 

@@ -220,7 +220,8 @@ def test_a_name_that_would_hide_a_library_header_is_remarked_on(project):
 
 def test_progress_is_plain_in_a_log_and_a_bar_with_colour_on_a_terminal(project):
     fill(project, BLOB)
-    add_to_dodo(project, "from bakein.tasks.engine import progress\nprogress._FIRST_AFTER = 0\n")
+    at_once = "progress._BAR_AFTER = progress._LINE_EVERY = 0"
+    add_to_dodo(project, f"from bakein.tasks.engine import progress\n{at_once}\n")
     logged = project.doit()
     assert "% written\n" in logged.stderr
     assert "\x1b" not in logged.stdout + logged.stderr
