@@ -8,7 +8,7 @@ from typing import Any
 
 from ...core.errors import UserError, about, suggestion
 from ...core.files import Files, portable_path
-from ...core.tensors.formats import refuse_folder
+from ...core.tensors.formats import refuse_with_advice
 from ..console import say
 from .tensor_flags import add_tensor_flags, style_flags
 
@@ -45,7 +45,7 @@ def _view(files: Files, path: str) -> ModuleType:
         view = import_module(f"..views.{name}", __package__)
         if view.recognises(files, path):
             return view
-    refuse_folder(files, path)
+    refuse_with_advice(files, path)
     raise UserError(
         "is not weights, a model, a tuning file or a config that bakein reads; "
         "if it is a raw tensor, give --dtype and --shape"

@@ -76,10 +76,10 @@ def joined(by_file: Mapping[str, list[Tensor]]) -> list[Tensor]:
     return [tensor for tensors in by_file.values() for tensor in tensors]
 
 
-def refuse_folder(files: Files, path: str) -> None:
-    """Raise an error for a folder: it may hold several forms of a model, and we cannot choose."""
-    refuse_tensorflow(files, path)  # a SavedModel is a folder in which no file would do
-    if files.is_dir(path):
+def refuse_with_advice(files: Files, path: str) -> None:
+    """Raise an error that says what to name instead, if this is a folder or TensorFlow's."""
+    refuse_tensorflow(files, path)
+    if files.is_dir(path):  # it may hold several forms of a model, and we cannot choose
         inside = files.glob(posixpath.join(path, "*"))
         found = [name for f in FORMATS for name in inside if name.lower().endswith(f.suffixes)]
         fix = f"name the weights in it, such as {found[0]}" if found else "name a file"
@@ -117,7 +117,7 @@ def _reader(files: Files, path: str) -> Callable[[Files, str], list[Tensor]]:
 
     if forms.is_model(files, path):
         return forms.read_weights
-    refuse_folder(files, path)
+    refuse_with_advice(files, path)
     suffixes = ", ".join(known.suffixes[0] for known in FORMATS)
     raise UserError(
         f"is not in a weights format that bakein reads ({suffixes}, Paddle); "
