@@ -54,7 +54,7 @@ def workspace(tmp_path):
     shutil.copytree(FIXTURES / "paddle/tinyconv/opt_pb", assets.root / "ocr")
     assets.write("a.comp", "#version 450\nvoid main() {}\n")
     rules = doc_blocks("docs/bazel.md", "starlark")[1].replace('"bakein.t', '"assets/bakein.t')
-    project.write("BUILD", rules.replace('**"])', '**"]) + [":make"]') + MORE_RULES)
+    project.write("BUILD", rules.replace('**"])', '**"]) + [":make"], asm = True') + MORE_RULES)
     project.write("WORKSPACE", 'local_repository(name = "bakein", path = "unused")\n')
     project.write(
         "my_tool.sh", f'#!/bin/sh\necho my tool >&2\nexec "{SCRIPTS}/bakein" "$@"\n'
@@ -102,6 +102,7 @@ def test_bazel(workspace, tmp_path, monkeypatch):
     build(workspace, "//:app")
     assert run(workspace.root / "bazel-bin/app").stdout == "AAAAA m 1"
     assert (workspace.root / "bazel-bin/assets.bakein/models/ocr/ocr.nb").exists()
+    assert list(workspace.root.glob("bazel-bin/assets.bakein/sources/**/net_shard0.S"))
 
     second = Project(tmp_path / "second")
     ignore = shutil.ignore_patterns("bazel-*")
