@@ -135,6 +135,7 @@ def test_embed(project):
     assert build(project, *blocks("from-xxd", "toml")) == ["blobs:model_tflite"]
 
 
+@pytest.mark.not_on_windows("its dodo.py runs `cc` in a POSIX shell")
 def test_the_whole_config_and_your_own_tasks(project):
     tool("cc")
     assert len(build(project, *blocks("configuration", "toml"))) == 5

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from engine_support import BLOB, add_to_dodo, fill
-from support import SCRIPTS, run
+from support import SCRIPTS, WINDOWS, run
 
 COMMANDS = ["build", "check", "inspect bakein.toml", "key show kernels.key", "--help", "--version"]
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell and /dev/full")
@@ -77,4 +77,5 @@ def test_cleaning_a_read_only_output_fails(project, event):
         f"    if event == '{event}' and 'generated' in str(arguments[0]) and {writes}: {refusal}\n"
         "sys.addaudithook(refuse)\n",
     )
-    assert "Permission denied" in project.doit("clean", ok=False).stderr
+    said = "is read-only" if WINDOWS and event == "os.remove" else "Permission denied"
+    assert said in project.doit("clean", ok=False).stderr

@@ -22,9 +22,11 @@ from engine_support import CONFIG, kernel, npy, rewrite_unnoticed
 from shader_support import HEADER, shader
 from support import Project, doc_blocks, run, tool
 
-pytestmark = pytest.mark.not_on_windows("its hundreds of builds need a fork to be quick")
+pytestmark = [
+    pytest.mark.not_on_windows("its hundreds of builds need a fork to be quick"),
+    pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning"),
+]
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
 # To one branch, the other, only a comment, or both branches. The last does not compile.
 HEADER_EDITS = [("0.5", "0.25"), ("3.0", "4.0"), ("#else", "#else // x"), ("*", "+"), ("*", "@")]
