@@ -46,10 +46,12 @@ def digest_of(stamps: Stamps, path: str, abs_path: str, info: Status) -> str | N
         return None
     trusted = is_trusted(info)
     running = hasher()
-    block = memoryview(bytearray(min(_BLOCK, info.st_size + 1)))
+    size = min(_BLOCK, info.st_size + 1)
     with open(abs_path, "rb", buffering=0) as file:  # not mapped: a truncation would kill us
-        while count := file.readinto(block):
-            running.update(block[:count])
+        # Not `readinto`: a large bytearray starts 16 bytes into a page, where some AMD
+        # processors copy five times slower.
+        while block := file.read(size):
+            running.update(block)
     if trusted:
         stamps[path] = (stamp_of(info), running.hexdigest())
     return running.hexdigest()
