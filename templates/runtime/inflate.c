@@ -13,8 +13,11 @@ enum { WINDOW_BYTES = 64, FAST_BITS = 5, FAST_DISTANCE_BITS = 4 };
 enum { END_OF_BLOCK = 256, LITERAL_SYMBOLS = 288, DISTANCE_SYMBOLS = 32, MAX_CODE_BITS = 15 };
 enum { STORED_BLOCK, FIXED_BLOCK, DYNAMIC_BLOCK };
 
-/* An entry is a symbol times 16, plus the length of its code. NO_ENTRY is above all of them. */
+/* An entry is a symbol times ENTRY_STEP, plus the length of its code. NO_ENTRY is above them all.
+   A 64-bit shift ignores the higher bits of its count, so it can take an entry unmasked. */
+#define ENTRY_STEP 64u
 #define NO_ENTRY 0xffffu
+#define IS_LITERAL(entry) ((entry) < ENTRY_STEP * END_OF_BLOCK)
 #define LOW_BITS(bits, count) ((unsigned)(bits) & ((1u << (count)) - 1))
 
 struct input {
@@ -83,7 +86,7 @@ static NOINLINE int build_code(struct code *code, const uint8_t *lengths, unsign
         unsigned half = 1u << (length - 1), bit;
         copy_bytes(code->fast + half, code->fast, half * sizeof *code->fast);
         for (; next < starts[length]; next++) {
-            code->fast[reversed] = (uint16_t)(code->symbols[next] * 16u + length);
+            code->fast[reversed] = (uint16_t)(code->symbols[next] * ENTRY_STEP + length);
             for (bit = half; reversed & bit; bit >>= 1) reversed ^= bit;
             reversed |= bit;
         }
@@ -98,7 +101,7 @@ static NOINLINE unsigned find_entry(const struct code *code, unsigned bits)
     if (entry != NO_ENTRY) return entry;
     for (length = 1; length <= MAX_CODE_BITS; length++, bits >>= 1) {
         rank = 2 * rank + (bits & 1);
-        if (rank < code->counts[length]) return code->symbols[shorter + rank] * 16u + length;
+        if (rank < code->counts[length]) return code->symbols[shorter + rank] * ENTRY_STEP + length;
         rank -= code->counts[length], shorter += code->counts[length];
     }
     return NO_ENTRY;
@@ -125,15 +128,15 @@ static int read_codes(struct input *in, unsigned type, struct code *literals,
         if (!build_code(distances, lengths, sizeof order)) return 0; /* the code of the lengths */
         for (i = 0; i < literal_count + distance_count; i += count) {
             unsigned bits = advance(in, 0), entry = find_entry(distances, bits);
-            unsigned symbol = entry / 16, extra = symbol == 18 ? 7 : symbol - 14;
+            unsigned symbol = entry / ENTRY_STEP, extra = symbol == 18 ? 7 : symbol - 14;
             if (entry == NO_ENTRY) return 0;
-            in->position += entry % 16, count = 1;
+            in->position += entry % ENTRY_STEP, count = 1;
             if (symbol < 16) {
                 lengths[i] = (uint8_t)symbol;
                 continue;
             }
             /* Symbol 16 repeats the length before it, and 17 and 18 are runs of zeros. */
-            count = (symbol == 18 ? 11 : 3) + LOW_BITS(bits >> entry % 16, extra);
+            count = (symbol == 18 ? 11 : 3) + LOW_BITS(bits >> entry % ENTRY_STEP, extra);
             in->position += extra;
             if (i + count > literal_count + distance_count || (symbol == 16 && i == 0)) return 0;
             fill_bytes(lengths + i, symbol == 16 ? lengths[i - 1] : 0, count);
@@ -166,28 +169,27 @@ static NOINLINE uint8_t *decode_block(struct input *in, const struct code *liter
         unsigned entry = fast_literals[LOW_BITS(bits, FAST_BITS)], symbol, i;
         size_t length, distance;
         if (entry == NO_ENTRY) entry = find_entry(literals, (unsigned)bits);
-        if (entry < 16 * END_OF_BLOCK) {
+        if (IS_LITERAL(entry)) {
             i = 0;
             do { /* the bits in hand are enough for one long code and four short ones */
                 if (out == end) return NULL;
-                *out++ = (uint8_t)(entry / 16);
-                DROP_BITS(entry % 16);
-            } while (++i < 5 &&
-                     (entry = fast_literals[LOW_BITS(bits, FAST_BITS)]) < 16 * END_OF_BLOCK);
+                *out++ = (uint8_t)(entry / ENTRY_STEP);
+                DROP_BITS(entry % ENTRY_STEP);
+            } while (++i < 5 && IS_LITERAL(entry = fast_literals[LOW_BITS(bits, FAST_BITS)]));
             continue;
         }
-        DROP_BITS(entry % 16);
-        if ((symbol = entry / 16 - END_OF_BLOCK - 1) >= sizeof length_bits) {
+        DROP_BITS(entry % ENTRY_STEP);
+        if ((symbol = entry / ENTRY_STEP - END_OF_BLOCK - 1) >= sizeof length_bits) {
             in->position = position;
-            return entry / 16 == END_OF_BLOCK ? out : NULL;
+            return entry / ENTRY_STEP == END_OF_BLOCK ? out : NULL;
         }
         length = least_length[symbol] + LOW_BITS(bits, length_bits[symbol]);
         DROP_BITS(length_bits[symbol]);
 
         entry = fast_distances[LOW_BITS(bits, FAST_DISTANCE_BITS)];
         if (entry == NO_ENTRY) entry = find_entry(distances, (unsigned)bits);
-        if ((symbol = entry / 16) >= sizeof distance_bits) return NULL;
-        DROP_BITS(entry % 16);
+        if ((symbol = entry / ENTRY_STEP) >= sizeof distance_bits) return NULL;
+        DROP_BITS(entry % ENTRY_STEP);
         distance = least_distance[symbol] + LOW_BITS(bits, distance_bits[symbol]);
         position += distance_bits[symbol];
 
