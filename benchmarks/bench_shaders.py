@@ -24,7 +24,7 @@ CONFIG = '[shaders.vk]\nsources = {}\nvariants = "variants.json"\n'
 NINJA = f"ninja -j{os.cpu_count()}"
 PEER = "Ninja and glslc"
 HEADER, BRANCH = "shaders/mul_mm_funcs.glsl", "#elif defined(DATA_A_Q4_0)\n"
-STATEMENT = "if (gl_WorkGroupID.x == {}) barrier();"  # which the optimiser cannot drop
+STATEMENT = "if (gl_WorkGroupID.x == {}) barrier();\n"  # which the optimiser cannot drop
 Variant = dict[str, Any]  # an entry of variants.json
 
 
@@ -115,16 +115,19 @@ def case_edits(bench: Bench) -> Iterator[Row]:
     original, steps = header.read_text(), [_bakein(bench, root), call(NINJA, root)]
     assert BRANCH in original
 
-    def insert(line: str) -> Step:
-        return lambda: header.write_text(
-            original.replace(BRANCH, f"{BRANCH}{line.format(next(numbers))}\n")
-        )
+    def edit() -> None:
+        header.write_text(original.replace(BRANCH, BRANCH + STATEMENT.format(next(numbers))))
 
     for step in steps:
         step()
-    cost, peer = bench.race(*steps, before=insert(STATEMENT))
+    cost, peer = bench.race(*steps, before=edit)
     yield Row(f"an edit to one branch of a header, {label}", cost, PEER, peer, 8)
-    changes = {"undoing it": lambda: header.write_text(original), "a new comment": insert("// {}")}
+    kept = header.read_text()  # not the original, which is more builds back than the cache keeps
+    bench.race(*steps, before=edit, repeats=1)
+    changes = {
+        "undoing an edit to that header": lambda: header.write_text(kept),
+        "a new comment in it": lambda: header.write_text(f"// {next(numbers)}\n{kept}"),
+    }
     for case, change in changes.items():
         cost, peer = bench.race(*steps, before=change, repeats=1)
         assert "compiled" not in (root / "log").read_text()
