@@ -125,8 +125,8 @@ def case_edits(bench: Bench) -> Iterator[Row]:
     kept = header.read_text()  # not the original, which is more builds back than the cache keeps
     bench.race(*steps, before=edit, repeats=1)
     changes = {
-        "undoing an edit to that header": lambda: header.write_text(kept),
-        "a new comment in it": lambda: header.write_text(f"// {next(numbers)}\n{kept}"),
+        "undoing an edit to a shared header": lambda: header.write_text(kept),
+        "a new comment in a shared header": lambda: header.write_text(f"// {next(numbers)}\n{kept}"),
     }
     for case, change in changes.items():
         cost, peer = bench.race(*steps, before=change, repeats=1)
