@@ -126,7 +126,7 @@ def case_edits(bench: Bench) -> Iterator[Row]:
     bench.race(*steps, before=edit, repeats=1)
     changes = {
         "undoing an edit to a shared header": lambda: header.write_text(kept),
-        "a new comment in a shared header": lambda: header.write_text(f"// {next(numbers)}\n{kept}"),
+        "a comment in a shared header": lambda: header.write_text(f"// {next(numbers)}\n{kept}"),
     }
     for case, change in changes.items():
         cost, peer = bench.race(*steps, before=change, repeats=1)
