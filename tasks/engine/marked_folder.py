@@ -93,8 +93,8 @@ class MarkedFolder(Folder):
         """Delete our files. The marker stays while other files do, so that we may build again."""
         marker = self._marker()
         self._kind = marker.kind
-        listed = self._vouched_for(marker, ())
-        self._mark([name for name in listed if not self._was_replaced(name, former)], marker)
+        present = set(self.names()).intersection(self._vouched_for(marker, ()))
+        self._mark([name for name in present if not self._was_replaced(name, former)], marker)
         self.settle([], former)
         if self.names() == [MARKER]:
             self.remove([MARKER])
@@ -103,7 +103,7 @@ class MarkedFolder(Folder):
 
     def _was_replaced(self, name: str, digests: Mapping[str, str | None]) -> bool:
         """Whether the user has put a file of their own where we listed one."""
-        if name not in self.names() or not self._peek(name) or super()._is_ours(name, [name]):
+        if not self._peek(name) or super()._is_ours(name, [name]):
             return False
         # A model's files have no banner, so only the record can tell.
         return self.digest(name) != digests[name] if name in digests else self._kind != "models"
