@@ -76,7 +76,7 @@ def chart(rows: list[Row]) -> str:
 
 
 def _amount(value: float, unit: str) -> str:
-    if unit == "s" and value < 0.9995:
+    if unit == "s" and round(value, 3) < 1:
         return f"{value * 1000:.3g} ms"
     return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
 

@@ -84,9 +84,8 @@ def _sources(files: Files, kernels: list[str]) -> dict[str, Any]:
     needed = {prefix for path in kernels for prefix in _prefixes(path)}
     matches = (path for pattern in patterns for path in files.glob(pattern))
     # Exclude a whole folder where it has no kernel of ours.
-    unwanted = {next((p for p in _prefixes(path) if p not in needed), "") for path in matches} - {
-        ""
-    }
+    unwanted = {next((p for p in _prefixes(path) if p not in needed), "") for path in matches}
+    unwanted.discard("")
     table: dict[str, Any] = {"sources": patterns if patterns[1:] else patterns[0]}
     return table | ({"exclude": sorted(map(glob.escape, unwanted))} if unwanted else {})
 
